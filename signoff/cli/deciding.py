@@ -1,0 +1,5 @@
+"""Commands that record and check decisions."""
+
+import typer
+
+app = typer.Typer()

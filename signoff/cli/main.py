@@ -1,0 +1,64 @@
+"""The `signoff` command."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from signoff import __version__
+from signoff.cli import comparing, deciding, programme, reporting
+from signoff.cli.output import complain
+from signoff.errors import SignoffError
+
+# Rich is left out of help pages, since importing it would double the time that they take.
+app = typer.Typer(
+    help="Prove that a data migration is right, and record who agreed.\n\nNew here? Try: signoff demo",
+    epilog="Exit status: 0 the answer is yes, 1 the answer is no, 2 there is no answer.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for commands in (comparing, deciding, reporting, programme):
+    app.add_typer(commands.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"signoff {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # JSON and row values must come out whole, whatever the locale.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # Libraries log tracebacks and URLs with passwords; their faults reach the user as our own errors.
+    logging.getLogger().addHandler(logging.NullHandler())
+    try:
+        app(prog_name="signoff")
+    except SignoffError as error:
+        complain(error)
+        sys.exit(2)
+    except Exception as error:
+        # Python's own exit status for a crash is 1, which here would be an answer.
+        if os.environ.get("SIGNOFF_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        elif isinstance(error, OSError):
+            cause = error.strerror or str(error)
+            complain(SignoffError(cause, "Check the path, its permissions and the free space.", place=error.filename))
+        else:
+            cause = f"signoff met a fault of its own ({type(error).__name__})"
+            complain(SignoffError(cause, "Set SIGNOFF_DEBUG=1 to see where, and report it."))
+        sys.exit(2)

@@ -1,0 +1,5 @@
+"""Commands for a whole programme."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that present results."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,50 @@
+"""What a caller asks of the engine."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from signoff.contract.connection import Connection
+from signoff.contract.model import Contract
+from signoff.evidence.results import Comparison
+
+DEFAULT_MEMORY = 2 * 2**30
+
+
+@dataclass(frozen=True)
+class Progress:
+    table: str
+    step: str
+    """Such as "reading source: 1,200,000 rows"."""
+    tables_done: int
+    tables: int
+
+
+@dataclass(frozen=True)
+class Job:
+    contract: Contract
+    connections: Mapping[str, Connection]
+    root: Path
+    """Where relative paths in connections start."""
+    work: Path
+    """An existing folder for this job alone. The caller removes it; after a crash it is what `resume` goes on from."""
+    findings: Path | None = None
+    """Where to write the findings file, if anywhere."""
+    today: date = field(default_factory=lambda: datetime.now(UTC).date())
+    until: str | None = None
+    """A later boundary than the contract's."""
+    frozen: Mapping[str, str] = field(default_factory=dict)
+    """By table id, the source's fingerprint as an earlier official run fixed it."""
+    earlier: Comparison | None = None
+    """The latest signed result under this digest, which vouches for the stored results in `store`."""
+    store: Path | None = None
+    """A folder that keeps this contract's partition results from run to run. They hold row values."""
+    resume: bool = False
+    summarize: bool = True
+    """Whether to take fingerprints and profiles that no rule needs."""
+    memory: int = DEFAULT_MEMORY
+    """Bytes for the whole process."""
+    engine: str = "duckdb"
+    progress: Callable[[Progress], None] = lambda progress: None
+    """Called from several threads."""

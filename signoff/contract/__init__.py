@@ -1,0 +1,1 @@
+"""What users write: contracts and project settings, as frozen models."""

@@ -1,0 +1,56 @@
+"""Checks on a whole table: measures and invariants."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from signoff.contract.base import Amount, Id, Model, RuleError, Text
+from signoff.contract.columns import Tolerance
+
+
+class Spike(Model):
+    percent: Amount
+    """The largest ordinary step between neighbours of the first `by`, in the target."""
+
+
+class Measure(Model):
+    """A total, compared overall and at each prefix of `by`."""
+
+    id: Id
+    value: Text
+    """An aggregate in DuckDB SQL, such as `sum(amount)`."""
+    by: tuple[Text, ...] = ()
+    tolerance: Tolerance | None = None
+    spike: Spike | None = None
+
+    @model_validator(mode="after")
+    def _spike_has_periods(self) -> Self:
+        if self.spike and not self.by:
+            raise RuleError("`spike` compares neighbours of the first `by`. Add a `by`", "spike")
+        return self
+
+
+class Reference(Model):
+    columns: tuple[Text, ...] = Field(min_length=1)
+    table: Text
+    """Another table of this contract."""
+    to: tuple[Text, ...] | None = None
+    """Its columns. Default: its key."""
+
+
+class Invariant(Model):
+    """Something that must be true of one side on its own."""
+
+    id: Id
+    side: Literal["source", "target", "both"] = "target"
+    holds: Text | None = None
+    """A predicate that must be true of every row."""
+    references: Reference | None = None
+    query: Text | None = None
+    """Each row that it returns is a violation."""
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        if sum(form is not None for form in (self.holds, self.references, self.query)) != 1:
+            raise RuleError("an invariant needs exactly one of `holds`, `references` and `query`")
+        return self

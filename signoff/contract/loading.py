@@ -1,0 +1,125 @@
+"""Turn a YAML file into a model, or into an error that names the line."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from signoff.contract.base import Model, RuleError
+from signoff.contract.model import Contract
+from signoff.contract.settings import Settings
+from signoff.contract.yaml_text import MOST_BYTES, Node, read_yaml
+from signoff.errors import SignoffError, suggest
+
+M = TypeVar("M", bound=Model)
+
+_MOST_FAULTS = 10
+_EXPECTED = {
+    "model_type": "a mapping, as `{key: value}`",
+    "dict_type": "a mapping, as `{key: value}`",
+    "tuple_type": "a list, as `[a, b]`",
+    "string_type": "text",
+    "decimal_parsing": "a number such as `0.01`",
+    "decimal_type": "a number such as `0.01`",
+    "int_parsing": "a whole number",
+    "bool_parsing": "`true` or `false`",
+    "too_short": "a list of at least one",
+    "string_pattern_mismatch": "an id made of letters, digits, `_`, `-` and `.`",
+}
+
+
+def load_contract(path: Path, name: str | None = None) -> Contract:
+    """Read a contract. `name` is what messages call the file."""
+    return parse(Contract, _read(path), name or str(path))
+
+
+def load_settings(path: Path) -> Settings:
+    return parse(Settings, _read(path), path.name)
+
+
+def parse(model: type[M], content: bytes, name: str) -> M:
+    root = read_yaml(content, name)
+    try:
+        return model.model_validate(root.value)
+    except ValidationError as error:
+        faults = error.errors()
+    # A misspelt key is also a missing one, and a list whose only item is at fault is also too short.
+    faults = [fault for fault in faults if fault["type"] not in ("missing", "too_short")] or faults
+    lines = [f"{name}:{_line(root, fault)}: {_describe(model, root, fault)}" for fault in faults[:_MOST_FAULTS]]
+    raise _Faults("\n".join(dict.fromkeys(lines)))
+
+
+class _Faults(SignoffError):
+    """Each line already has its place, cause and remedy."""
+
+    @property
+    def public(self) -> str:
+        return self.cause
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise SignoffError(f"cannot be read: {error.strerror}", "Check the path.", place=str(path)) from None
+
+
+def _line(root: Node, fault: ErrorDetails) -> int:
+    error = fault.get("ctx", {}).get("error")
+    return root.line_of((*fault["loc"], *(error.path if isinstance(error, RuleError) else ())))
+
+
+def _describe(model: type[Model], root: Node, fault: ErrorDetails) -> str:
+    path, kind = tuple(step for step in fault["loc"] if step != "[key]"), fault["type"]
+    name = next((str(step) for step in reversed(path) if isinstance(step, str)), "the file")
+    if kind == "extra_forbidden":
+        known = [key for found in _models_at(model, path[:-1]) for key in found.model_fields]
+        return f"unknown key `{name}`{_within(root, path[:-1])}. {suggest(name, known)}"
+    if kind == "missing":
+        return f"`{name}` is missing{_within(root, path[:-1])}. Add it."
+    if kind == "literal_error":
+        choices = [choice.strip("' ") for choice in fault["ctx"]["expected"].replace(" or ", ", ").split(",")]
+        return f"`{fault['input']}` is not allowed here. {suggest(str(fault['input']), choices)}"
+    if kind == "value_error":
+        message = str(fault["ctx"]["error"])
+        message = f"`{name}` {message}" if message.startswith(("must ", "has ")) else message
+        return message if message.endswith((".", "?")) else f"{message}."
+    if kind in _EXPECTED:
+        return f"`{name}` must be {_EXPECTED[kind]}."
+    return f"`{name}`: {fault['msg'][0].lower()}{fault['msg'][1:]}."
+
+
+def _within(root: Node, path: tuple[Any, ...]) -> str:
+    """Name the mapping at `path` as its author would: "in column `weight`"."""
+    if not path:
+        return ""
+    if len(path) == 1 or not str(path[-2]).endswith("s"):
+        return f" in `{path[-1]}`" if isinstance(path[-1], str) else f" in `{path[-2]}`"
+    node = root
+    for step in path:
+        node = node.parts.get(step, node)
+    label = path[-1] if isinstance(path[-1], str) else node.value.get("id", int(path[-1]) + 1)
+    return f" in {str(path[-2])[:-1]} `{label}`"
+
+
+def _models_at(model: type[Model], path: tuple[Any, ...]) -> list[type[Model]]:
+    """The models that may stand at `path`."""
+    models, keyed = [model], False
+    for step in path:
+        if keyed or isinstance(step, int):
+            keyed = False
+            continue
+        annotations = [found.model_fields[step].annotation for found in models if step in found.model_fields]
+        models = [inner for annotation in annotations for inner in _models_in(annotation)]
+        keyed = any(getattr(annotation, "__origin__", None) is dict for annotation in annotations)
+    return models
+
+
+def _models_in(annotation: Any) -> Iterator[type[Model]]:
+    if isinstance(annotation, type) and issubclass(annotation, Model):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

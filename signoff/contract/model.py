@@ -1,0 +1,150 @@
+"""The contract: what must be equal, and who says so."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from signoff.canonical import canonical_json, sha256
+from signoff.contract.base import ColumnType, Id, Model, RuleError, Text
+from signoff.contract.columns import TypeRule, Written
+from signoff.contract.exceptions import OwnedException
+from signoff.contract.names import fold
+from signoff.contract.tables import Relation, Role, Table, refuse_repeats, refuse_unfit_rules
+from signoff.errors import suggest
+
+
+class Snapshot(Model):
+    kind: Literal["frozen", "live", "watermark"]
+    label: Text | None = None
+    until: Written = None
+    """For a watermark: the boundary, read by the type of each table's watermark column."""
+
+    @model_validator(mode="after")
+    def _until_goes_with_watermark(self) -> Self:
+        if (self.kind == "watermark") != (self.until is not None):
+            raise RuleError("`kind: watermark` needs `until`, and no other kind takes it", "kind")
+        return self
+
+
+def _known_version(given: Any) -> int:
+    if str(given) != "1":
+        raise ValueError(f"this release reads contracts of version 1, not `{given}`. Correct it, or upgrade signoff")
+    return 1
+
+
+class Contract(Model):
+    version: Annotated[Literal[1], BeforeValidator(_known_version)]
+    id: Id
+    title: Text
+    owners: Annotated[
+        tuple[Id, ...],
+        Field(min_length=1),
+        BeforeValidator(lambda given: [given] if isinstance(given, str) else given, str | list[str]),
+    ]
+    module: Text | None = None
+    wave: Written = None
+    source: Text
+    """A connection in signoff.yaml."""
+    target: Text
+    snapshot: Snapshot
+    by_type: dict[ColumnType, TypeRule] = {}
+    tables: tuple[Table, ...] = Field(min_length=1)
+    exceptions: tuple[OwnedException, ...] = ()
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The contract's meaning as JSON, from which `model_validate` builds it again.
+
+        Defaults are left out, so a setting that a later release adds changes no digest.
+        """
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @property
+    def digest(self) -> str:
+        return sha256(canonical_json(self.document))
+
+    @property
+    def approvers(self) -> tuple[str, ...]:
+        """Its owners and the owners of its exceptions."""
+        return tuple(dict.fromkeys([*self.owners, *(exception.owner for exception in self.exceptions)]))
+
+    @property
+    def connections(self) -> tuple[str, ...]:
+        """The name of every connection that it reads."""
+        used = (relation.connection for table in self.tables for relation in self.relations(table).values())
+        return tuple(sorted({name for name in used if name}))
+
+    def relations(self, table: Table) -> dict[Role, Relation]:
+        """Where the table's rows come from, with every default filled in."""
+
+        def complete(given: Relation | None, connection: str) -> Relation:
+            given = given or Relation()
+            name = None if given.query else given.table or table.id
+            return given.model_copy(update={"table": name, "connection": given.connection or connection})
+
+        relations: dict[Role, Relation] = {
+            "source": complete(table.source, self.source),
+            "target": complete(table.target, self.target),
+        }
+        if table.corrected:
+            relations["corrected"] = complete(table.corrected, self.target)
+        return relations
+
+    def table(self, name: str) -> Table:
+        return next(table for table in self.tables if fold(table.id) == fold(name))
+
+    def exceptions_of(self, table: Table) -> tuple[OwnedException, ...]:
+        return tuple(exception for exception in self.exceptions if fold(exception.table) == fold(table.id))
+
+    def type_rule(self, table: Table, column_type: ColumnType) -> TypeRule:
+        """The rule for a type: each setting of the table's wins over the contract's."""
+        general, own = self.by_type.get(column_type, TypeRule()), table.by_type.get(column_type, TypeRule())
+        return TypeRule(
+            normalize=general.normalize if own.normalize is None else own.normalize,
+            tolerance=own.tolerance or general.tolerance,
+        )
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        refuse_unfit_rules(self.by_type)
+        refuse_repeats(self.owners, "owners")
+        refuse_repeats((table.id for table in self.tables), "tables")
+        refuse_repeats((exception.id for exception in self.exceptions), "exceptions")
+        for position, table in enumerate(self.tables):
+            self._check_table(table, ("tables", position))
+        for position, exception in enumerate(self.exceptions):
+            self._check_exception(exception, ("exceptions", position))
+        if self.snapshot.kind == "watermark" and not any(table.watermark for table in self.tables):
+            raise RuleError("no table has a `watermark`, so `until` would bound nothing", "snapshot")
+        return self
+
+    def _known_table(self, name: str, *path: str | int) -> Table:
+        try:
+            return self.table(name)
+        except StopIteration:
+            remedy = suggest(name, (table.id for table in self.tables))
+            raise RuleError(f"the contract has no table `{name}`. {remedy}", *path) from None
+
+    def _check_table(self, table: Table, path: tuple[str, int]) -> None:
+        if table.watermark and self.snapshot.kind != "watermark":
+            raise RuleError("a `watermark` needs `snapshot: {kind: watermark, until: ...}`", *path, "watermark")
+        for position, invariant in enumerate(table.invariants):
+            if reference := invariant.references:
+                place = (*path, "invariants", position, "references")
+                parent = self._known_table(reference.table, *place, "table")
+                if len(reference.columns) != len(reference.to or parent.key):
+                    raise RuleError(f"`columns` must match the key of `{parent.id}`, or `to`, one for one", *place)
+
+    def _check_exception(self, exception: OwnedException, path: tuple[str, int]) -> None:
+        table = self._known_table(exception.table, *path, "table")
+        if exception.check:
+            checks = table.invariants if exception.kind == "invariant_violation" else table.measures
+            ids = [check.id for check in checks]
+            if exception.check not in ids:
+                cause = f"table `{table.id}` has no such check as `{exception.check}`"
+                raise RuleError(f"{cause}. {suggest(exception.check, ids)}", *path, "check")
+        elif exception.kind != "profile_mismatch" and table.key:
+            for position, key in enumerate(exception.keys):
+                if len(key) != len(table.key):
+                    cause = f"the key of `{table.id}` is [{', '.join(table.key)}], so each key is a list of that length"
+                    raise RuleError(cause, *path, "keys", position)

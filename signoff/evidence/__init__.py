@@ -1,0 +1,1 @@
+"""What a run found and what people signed, as frozen models."""

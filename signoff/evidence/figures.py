@@ -1,0 +1,76 @@
+"""Profiles, measures and invariants, as a run found them. Numbers are canonical text."""
+
+from signoff.contract.base import Model
+from signoff.evidence.findings import Value
+
+
+class Profile(Model):
+    """One column of one side. A figure that its type does not have is None."""
+
+    count: int
+    """Values that are not NULL."""
+    nulls: int
+    misfits: int = 0
+    """Values that do not fit the column's type. The sum, mean, min and max leave them out."""
+    distinct: int | None = None
+    """Counted only below the critical tier."""
+    sum: Value = None
+    min: Value = None
+    max: Value = None
+    mean: Value = None
+    """Rounded to ten decimals beyond those of the sum."""
+
+
+class Figures(Model):
+    """A measure for one group. A side on which the group is absent has None."""
+
+    labels: tuple[Value, ...] = ()
+    source: str | None
+    target: str | None
+    corrected: str | None = None
+    variance: str | None
+    """Target less source."""
+    percent: str | None
+    """Of the source, to four decimals. A zero baseline has none."""
+    explained: str | None = None
+    """The part of the variance that rows under exceptions cause."""
+    unexplained: str | None = None
+    within: bool
+    """Whether it is in tolerance."""
+
+
+class Grain(Model):
+    """A measure at one prefix of its `by`."""
+
+    by: tuple[str, ...]
+    groups: int
+    failing: int
+    """Groups that are out of tolerance or on one side only, whether or not an exception covers them."""
+    worst: Figures | None = None
+    """The group with the largest absolute variance, failing ones first. None where no group varies."""
+
+
+class MeasureResult(Model):
+    id: str
+    verdict: str
+    """`pass`, `pass_with_exceptions` or `fail`."""
+    total: Figures | None
+    """None where `problem` says why it could not be computed."""
+    problem: str | None = None
+    grains: tuple[Grain, ...] = ()
+    first_variance_at: tuple[str, ...] | None = None
+    """The coarsest grain with a failing group; empty for the total."""
+    periods: tuple[Figures, ...] = ()
+    """The groups of the first `by`, in order: the first 120."""
+    first_period: Value = None
+    last_period: Value = None
+    spikes: int = 0
+    reads: dict[str, tuple[str, ...]] = {}
+    """The columns behind each label, which decide whether it is revealed."""
+
+
+class InvariantResult(Model):
+    id: str
+    violations: int
+    """Whether or not an exception covers them."""
+    excepted: int = 0

@@ -1,0 +1,64 @@
+"""Differences, and the patterns among them."""
+
+from typing import Literal
+
+from signoff.contract.base import FindingKind, Model, Side
+
+
+class Withheld(Model):
+    """Stands for a row value that the contract does not reveal."""
+
+    withheld: Literal[True]
+
+
+WITHHELD = Withheld.model_construct(withheld=True)
+
+# Canonical text, or None for NULL.
+Value = str | None | Withheld
+
+
+class Difference(Model):
+    source: Value
+    target: Value
+
+
+class Finding(Model):
+    """One difference.
+
+    Without a table key, `key` is the whole row. For a measure or spike it is the group's labels, and `columns`
+    holds the two figures under the measure's id: for a spike, the step's start and end. For a correction,
+    `source` is the target's value and `target` the corrected one.
+    """
+
+    kind: FindingKind
+    key: dict[str, Value] = {}
+    exception: str | None = None
+    """The id of the exception that covers it."""
+    columns: dict[str, Difference] = {}
+    check: str | None = None
+    """The id of its measure or invariant."""
+    side: Side | None = None
+    """For a finding about one side alone."""
+    detail: str | None = None
+    """A sentence for the reader. It holds no row values."""
+
+
+PatternKind = Literal[
+    "case", "blanks", "null_against_empty", "null_against_value", "unicode_form", "truncated", "encoding", "offset",
+    "factor", "time_shift", "time_precision", "rounding", "misfit", "pair", "other", "no_keys_match",
+]  # fmt: skip
+
+
+class Pattern(Model):
+    """Uncovered differences in one column that have one likely cause."""
+
+    column: str
+    kind: PatternKind
+    rows: int
+    description: str
+    """Such as "differ only in letter case". It holds no row values."""
+    amount: Value = None
+    """The offset, factor or shift, where the pattern has one."""
+    example: Difference | None = None
+    rule: str | None = None
+    """The rule that would absorb it, as a contract would write it. It holds no row values, and is never applied."""

@@ -1,0 +1,104 @@
+"""The result of comparing a contract's tables."""
+
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+from signoff.contract.base import ColumnType, FindingKind, Model
+from signoff.contract.tables import Role, Tier
+from signoff.evidence.figures import InvariantResult, MeasureResult, Profile
+from signoff.evidence.findings import Finding, Pattern, Value
+from signoff.evidence.reading import Identity, Partition, Reading
+
+# From best to worst.
+Verdict = Literal["pass", "pass_with_exceptions", "pending", "fail", "error"]
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """The worst of the verdicts. Nothing compared is no answer."""
+    return max(verdicts, key=get_args(Verdict).index, default="error")
+
+
+def passes(verdict: Verdict) -> bool:
+    return verdict in ("pass", "pass_with_exceptions")
+
+
+class ColumnResult(Model):
+    """A column that was compared."""
+
+    name: str
+    reads: tuple[str, ...]
+    """The source's columns that it comes from."""
+    type: ColumnType
+    source_type: str
+    """As that side declares it."""
+    target_type: str
+    notes: tuple[str, ...] = ()
+    """Such as a narrower or newly nullable target, or the spelling in which a text file was read."""
+    differences: int = 0
+    """Paired rows that differ in it, whether or not an exception covers them."""
+    normalized: int = 0
+    """Rows that are equal in it only thanks to its normalisation."""
+    tolerated: int = 0
+    """Rows that are equal in it only thanks to its tolerance."""
+    tolerated_net: Value = None
+    """Target less source, summed over those rows."""
+    tolerated_gross: Value = None
+    """The same without signs."""
+    source_profile: Profile | None = None
+    target_profile: Profile | None = None
+
+
+class ExceptionUse(Model):
+    id: str
+    state: Literal["used", "unused", "expired", "over_cap"]
+    matched: int
+    """The findings that it matched. It covers them only if it is `used`."""
+
+
+class TableResult(Model):
+    id: str
+    verdict: Verdict
+    coverage: Literal["full", "partial", "none"]
+    source_rows: int = 0
+    """Before exclusions."""
+    target_rows: int = 0
+    counts: dict[FindingKind, int] = {}
+    """The findings that no exception covers."""
+    excepted: dict[str, int] = {}
+    excluded: dict[str, int] = {}
+    absorbed: dict[str, int] = {}
+    findings: tuple[Finding, ...] = ()
+    """The first 100 of each kind in key order; uncovered ones go before covered ones."""
+    error: str | None = None
+    error_detail: Value = None
+    """A driver's own words, which may hold row values."""
+    tier: Tier = "critical"
+    key: tuple[str, ...] = ()
+    rows_compared: int = 0
+    """Source rows that were looked up in the target."""
+    notes: tuple[str, ...] = ()
+    """Why coverage is partial, and whatever else a reader should know. They hold no row values."""
+    columns: tuple[ColumnResult, ...] = ()
+    patterns: tuple[Pattern, ...] = ()
+    measures: tuple[MeasureResult, ...] = ()
+    invariants: tuple[InvariantResult, ...] = ()
+    exceptions: tuple[ExceptionUse, ...] = ()
+    applied: Value = None
+    """The target's position, under a watermark."""
+    sides: dict[Role, Reading] = {}
+    partitions: tuple[Partition, ...] = ()
+    """The key ranges that were compared one by one, where the table divides into such."""
+    sql: tuple[str, ...] = ()
+    """What the engine ran. It holds no row values."""
+
+
+class Comparison(Model):
+    """Everything that one run of one contract found."""
+
+    verdict: Verdict
+    engine: str
+    """Its name and version."""
+    until: str | None = None
+    """The watermark's boundary."""
+    connections: dict[str, Identity] = {}
+    tables: tuple[TableResult, ...]

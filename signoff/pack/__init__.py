@@ -1,0 +1,1 @@
+"""The signed PDF that carries a decision."""

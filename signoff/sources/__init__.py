@@ -1,0 +1,1 @@
+"""Read one side's tables, exactly and read-only."""

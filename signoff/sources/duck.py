@@ -1,0 +1,77 @@
+"""An embedded DuckDB that can touch only the files it is given."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from signoff.errors import SignoffError
+
+Database = duckdb.DuckDBPyConnection
+
+
+def quote(name: str) -> str:
+    """A user's name as an SQL identifier."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str | Path | None) -> str:
+    """A user's text as an SQL string."""
+    if text is None:
+        return "NULL"
+    parts = ["'" + part.replace("'", "''") + "'" for part in str(text).split("\0")]
+    return parts[0] if len(parts) == 1 else f"({' || chr(0) || '.join(parts)})"
+
+
+def unglobbed(path: Path) -> str:
+    """The path as a pattern that matches only itself, since DuckDB's readers take `[1]` or `*` in a name as one."""
+    return "".join(f"[{char}]" if char in "[*?" else char for char in str(path))
+
+
+def parquet_scan(files: Iterable[Path]) -> str:
+    paths = ", ".join(literal(unglobbed(file)) for file in files)
+    return f"read_parquet([{paths}], hive_partitioning = false)"
+
+
+def connect(work: Path, memory: int, readable: Iterable[Path] = ()) -> Database:
+    """Open a database that spills into `work` and reaches nothing outside it but the `readable` files."""
+    db = duckdb.connect(
+        config={
+            "memory_limit": f"{memory // 2**20}MiB",
+            "temp_directory": str(work / "spill"),
+            "preserve_insertion_order": False,
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,
+        }
+    )
+    paths = sorted({spelling for file in readable for spelling in (str(file), unglobbed(file))})
+    db.execute(f"""
+        SET GLOBAL TimeZone = 'UTC';
+        SET GLOBAL Calendar = 'gregorian';
+        SET enable_progress_bar = false;
+        SET allowed_directories = [{literal(work)}, {literal(unglobbed(work))}];
+        SET allowed_paths = [{", ".join(map(literal, paths))}];
+        SET enable_external_access = false;
+    """)
+    return db
+
+
+@contextmanager
+def blaming(cause: str, remedy: str = "", place: str = "") -> Iterator[None]:
+    """Turn DuckDB's errors into ours. Only those about names and syntax are free of row values."""
+    try:
+        yield
+    except duckdb.Error as error:
+        message = str(error).split("\n\nLINE ")[0].strip()
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise SignoffError(
+                "the work did not fit in memory and on disk", "Raise `--memory`, or free disk space.", detail=message
+            ) from None
+        if "No space left" in message or "File too large" in message:
+            raise SignoffError("the disk that holds the work folder is full", "Free some space.") from None
+        if isinstance(error, duckdb.ParserException | duckdb.BinderException | duckdb.CatalogException):
+            raise SignoffError(f"{cause}: {message.splitlines()[0]}", remedy, place=place) from None
+        raise SignoffError(cause, remedy, place=place, detail=message) from None

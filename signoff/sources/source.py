@@ -1,0 +1,121 @@
+"""What every kind of connection offers the engine.
+
+A side's rows reach the engine as Parquet files: the user's own where they are Parquet already, else a copy in the
+work folder. So the engine knows no driver, and contract SQL can be confined to exactly those files.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from signoff.contract.base import ColumnType
+from signoff.contract.tables import Exclusion, Relation
+from signoff.evidence.reading import Identity, Partition
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of one side.
+
+    It is staged in a Parquet type that holds each value exactly, or else as text. Text for a column that has a
+    type is spelt plainly: `-12.50`, `1e-7`, `NaN`, `Infinity`; ISO dates and times, with an offset if and only if
+    the type is `timestamptz`; `infinity`; `true`, `1`; binary as `\\x` and hex digits. Any other text is a misfit,
+    which the engine compares as it stands.
+    """
+
+    name: str
+    type: ColumnType | None
+    """None for a text file's column, which takes the other side's type in whatever spelling the file uses."""
+    declared: str
+    """The type in the side's own words, such as `character varying(40)`."""
+    nullable: bool | None = None
+    """None where the side has no such constraints."""
+    length: int | None = None
+    precision: int | None = None
+    """Digits of a decimal or integer, bits of a float, or fractional digits of a time."""
+    scale: int | None = None
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    """The table as the side names it, or "query"."""
+    columns: tuple[Column, ...]
+    primary_key: tuple[str, ...] = ()
+    origins: frozenset[str] = frozenset()
+    """The physical data behind it, such as files by inode or tables by server and id, however it was reached.
+
+    Two sides that share an origin are `same_source`. A query has the origins of the tables that it reads.
+    """
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to stage."""
+
+    relation: Relation
+    folder: Path
+    """An existing folder for this request alone. With `resume`, it may hold the work of a run that crashed."""
+    skip: Collection[str] = ()
+    """Ignored columns, by their exact names. They need not be staged, and their type may be unsupported."""
+    exclusions: Sequence[Exclusion] = ()
+    keyed: bool = True
+    """In a table without a key, a text file's row of empty fields is a row of NULLs."""
+    resume: bool = False
+    memory: int = 2**28
+    """Bytes that staging may hold at once."""
+    progress: Callable[[int], None] = lambda rows: None
+    """Takes the number of rows just read."""
+
+
+@dataclass(frozen=True)
+class Staged:
+    """One side of one table, read to its end, less the excluded rows."""
+
+    files: tuple[Path, ...]
+    """At least one, all with the same column names and types."""
+    columns: tuple[Column, ...]
+    """Those not skipped, in the files' order. The files may hold skipped ones too."""
+    rows: int
+    """Before exclusions."""
+    excluded: dict[str, int] = field(default_factory=dict)
+    """By exclusion id. A row counts under the first exclusion whose predicate is true."""
+    in_place: bool = False
+    """Whether the files are the user's own."""
+    skipped_lines: int = 0
+    decimal: Literal[".", ","] | None = None
+    """For columns without a type: the decimal mark, where the connection or the file's form settles it."""
+    separator: str | None = None
+    """Between a text file's fields."""
+    position: str | None = None
+    partitions: tuple[Partition, ...] = ()
+    sql: tuple[str, ...] = ()
+
+
+class Source(ABC):
+    """One connection, held open in one read-only snapshot for all of a run's tables.
+
+    Several threads call it at once; it keeps to its own load budget. Whatever goes wrong is a `SignoffError`
+    without secrets, and never a short table.
+    """
+
+    @property
+    @abstractmethod
+    def identity(self) -> Identity: ...
+
+    @abstractmethod
+    def tables(self) -> list[str]:
+        """The names of its tables, as a contract would write them."""
+
+    @abstractmethod
+    def describe(self, relation: Relation) -> Description:
+        """Find a table by the rules of `contract.names`, or prepare a query, without reading all its rows."""
+
+    @abstractmethod
+    def stage(self, request: Request) -> Staged: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """End the snapshot, and stop whatever it is still reading."""
