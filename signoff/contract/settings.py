@@ -3,12 +3,27 @@
 import os
 import re
 from collections.abc import Callable
+from typing import Any
 
 from signoff.contract.base import Model, Text
 from signoff.contract.connection import Connection
-from signoff.errors import SignoffError
+from signoff.errors import SignoffError, suggest
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+MASK = "***"
+
+_SECRET_NAME = r"[\w.\-]*(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?|key|sig(?:nature)?)(?:_\w+)?"
+_SECRET_PARAMETER = re.compile(
+    rf"((?:^|[?&;\s]){_SECRET_NAME}\s*=\s*)((?:\{{[^}}]*\}}|'[^']*')?(?:(?![&;][\w. ]+=).)*)", re.I | re.S
+)
+# People leave `@`, `/` and `?` in passwords unescaped, so one runs to the last `@` before the parameters.
+_PASSWORD = re.compile(r"(://[^:/]*:)((?:(?!\?\w+=).)*|[^@/]*)(?=@)", re.S)
+
+
+class Timestamps(Model):
+    url: Text
+    """An RFC 3161 authority. Its certificate, or its issuer's, belongs in people/timestamping/."""
 
 
 class Settings(Model):
@@ -20,6 +35,25 @@ class Settings(Model):
     """Apprise URLs."""
     engine: Text = "duckdb"
     """`duckdb`, `spark` for a local master, or a Spark master's or Spark Connect's URL."""
+    timestamps: Timestamps | None = None
+
+    def public_connection(self, name: str) -> dict[str, Any]:
+        """A connection as it is written, without its defaults and without literal secrets."""
+        if name not in self.connections:
+            raise SignoffError(
+                f"there is no connection `{name}`", suggest(name, self.connections), place="signoff.yaml"
+            )
+        connection = self.connections[name]
+        return connection.model_dump(mode="json", exclude_defaults=True) | {"url": masked(connection.url)}
+
+
+def masked(url: str) -> str:
+    """Hide each password, token and key that a URL spells out. A `${NAME}` is no secret, and stays."""
+
+    def hide(match: re.Match[str]) -> str:
+        return match[0] if VARIABLE.fullmatch(match[2]) else match[1] + MASK
+
+    return _PASSWORD.sub(hide, _SECRET_PARAMETER.sub(hide, url))
 
 
 def expand(text: str, escape: Callable[[str], str] = str) -> str:

@@ -1,0 +1,66 @@
+"""The one function that turns a dossier into a decision."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import get_args
+
+from signoff.decision.agreement import Agreement
+from signoff.decision.standing import Standing
+from signoff.errors import SignoffError, suggest
+from signoff.evidence.dossier import Dossier
+from signoff.evidence.records import Readiness, Scope
+from signoff.evidence.terms import Terms
+
+HEADLINES: dict[Readiness, str] = {"signed_off": "Signed off", "ready": "Ready", "not_ready": "Not ready"}
+
+
+@dataclass(frozen=True)
+class Decision:
+    decision: Readiness
+    reasons: tuple[str, ...]
+    """Those that concern the whole project. Each contract has its own."""
+    contracts: tuple[Standing, ...]
+    retired: tuple[Standing, ...]
+    """All of the project's, whatever the scope. See each one's `agreement.retirement`."""
+    outside: tuple[Standing, ...]
+    """The project's contracts that the scope leaves out."""
+
+    def standing(self, contract: str) -> Standing:
+        known = {standing.id: standing for standing in (*self.contracts, *self.outside, *self.retired)}
+        if contract not in known:
+            raise SignoffError(f"there is no contract `{contract}`", suggest(contract, known))
+        return known[contract]
+
+
+def least_ready(decisions: Iterable[Readiness]) -> Readiness:
+    """The worst of the decisions. Nothing decided is not ready."""
+    return max(decisions, key=get_args(Readiness).index, default="not_ready")
+
+
+def decide(dossier: Dossier, today: date, scope: Scope | None = None) -> Decision:
+    inside, outside, retired = [], [], []
+    for contract, history in sorted(dossier.histories.items()):
+        agreement = Agreement.after(history.statements)
+        current = dossier.current.get(contract)
+        if not (terms := current or agreement.terms):
+            continue
+        standing = Standing(terms, current is None, history, agreement, today, bool(dossier.faults))
+        if agreement.retirement and (not current or current.digest == agreement.retirement.statement.digest):
+            retired.append(standing)
+        # A contract leaves a module or a wave only once an owner has approved the move.
+        elif not scope or _includes(scope, terms) or _includes(scope, agreement.terms or terms):
+            inside.append(standing)
+        else:
+            outside.append(standing)
+    reasons = dossier.faults if inside else (*dossier.faults, "There is no contract to decide on.")
+    decision = least_ready(standing.decision for standing in inside)
+    return Decision(decision, reasons, tuple(inside), tuple(retired), tuple(outside))
+
+
+def _includes(scope: Scope, terms: Terms) -> bool:
+    return (
+        (not scope.contracts or terms.contract_id in scope.contracts)
+        and scope.module in (None, terms.contract.module)
+        and scope.wave in (None, terms.contract.wave)
+    )

@@ -1,0 +1,44 @@
+"""What a pack presents."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from signoff.decision.decide import Decision
+from signoff.evidence.dossier import Dossier, Person
+from signoff.evidence.records import Head, Scope
+from signoff.evidence.results import Comparison
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    content: bytes
+    media_type: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Attested:
+    """An RFC 3161 authority's word that the ledger had reached `head` by a certain time."""
+
+    head: Head
+    at: datetime
+    authority: str
+
+
+@dataclass(frozen=True)
+class PackContent:
+    dossier: Dossier
+    decision: Decision
+    scope: Scope
+    packer: Person
+    at: datetime
+    commit: str | None
+    """Git's HEAD when the pack is made. Each run names its own commit."""
+    results: dict[str, Comparison]
+    """By run id. For each contract in scope: its latest official run (or else rehearsal), and the runs signed."""
+    attested: tuple[Attested, ...]
+    """Oldest first. Every other time in the pack is only claimed."""
+    timestamped: bool
+    """Whether the pack's own signature will carry an RFC 3161 token."""
+    attachments: tuple[Attachment, ...]

@@ -1,0 +1,189 @@
+"""Where one contract stands, and why."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date
+from functools import cached_property
+
+from signoff.contract.exceptions import OwnedException
+from signoff.decision.agreement import Agreement
+from signoff.evidence.dossier import Filed, History, Run
+from signoff.evidence.records import Readiness
+from signoff.evidence.statements import Approval, SignOff
+from signoff.evidence.terms import Terms
+
+_DID_NOT_PASS = {
+    "fail": "failed",
+    "error": "could not read or compare all of the data",
+    "pending": "found a target that still lags behind its source",
+    "unfinished": "has not finished: it is still going, or was abandoned",
+}
+
+
+@dataclass(frozen=True)
+class Standing:
+    terms: Terms
+    """Today's or, if the contract's file is gone, the last that were approved."""
+    deleted: bool
+    history: History
+    agreement: Agreement
+    today: date
+    damaged: bool
+    """Whether `verify` would fail."""
+
+    @property
+    def id(self) -> str:
+        return self.terms.contract_id
+
+    @cached_property
+    def decision(self) -> Readiness:
+        if self.reasons:
+            return "not_ready"
+        return "ready" if self._unsigned else "signed_off"
+
+    @cached_property
+    def reasons(self) -> tuple[str, ...]:
+        """Why it is not ready, as sentences."""
+        return (*self.obstacles(), *map(_rejected, self.rejections))
+
+    @property
+    def waiting_for(self) -> tuple[str, ...]:
+        """The missing approvers or, once it is ready, the missing signers."""
+        return self._unsigned if self.decision == "ready" else self.agreement.missing(self.terms)
+
+    @property
+    def approvals(self) -> tuple[Filed[Approval], ...]:
+        """Those that hold for today's terms."""
+        return tuple(self.agreement.approvals_of(self.terms).values())
+
+    @cached_property
+    def run(self) -> Run | None:
+        """The latest official run."""
+        return next((run for run in reversed(self.history.runs) if run.official), None)
+
+    @cached_property
+    def unexplained(self) -> tuple[Run, ...]:
+        """The failed official runs that no explanation covers."""
+        # Reversed, since the latest explanation nearly always covers all that any does.
+        explanations = self.history.explanations[::-1]
+        failures = (run for run in self._setbacks if run.failed)
+        return tuple(run for run in failures if not any(explained.covers(run) for explained in explanations))
+
+    @cached_property
+    def sign_offs(self) -> tuple[Filed[SignOff], ...]:
+        """The owners' sign-offs that stand."""
+        return tuple(filed for filed in self._decisions if self._stands(filed))
+
+    @cached_property
+    def rejections(self) -> tuple[Filed[SignOff], ...]:
+        """The owners' rejections that no official run has followed."""
+        since = self.run.started if self.run else 0
+        return tuple(filed for filed in self._decisions if filed.statement.rejection and filed.position > since)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader should know although it decides nothing, as sentences."""
+        return tuple(self._notes())
+
+    def obstacles(self) -> Iterator[str]:
+        """Yield every reason why no owner can sign it off."""
+        if self.damaged:
+            yield "The evidence does not verify."
+        if self.deleted:
+            yield "Its file is gone, but no owner has retired it."
+        yield from self._approval_obstacles()
+        run = self.run
+        if run is None:
+            yield "It has had only rehearsals, no official run." if self.history.runs else "It has not been run."
+            return
+        if run.start.digest != self.terms.digest:
+            yield f"The contract has changed since run {run.id}."
+        elif run.start.terms != self.terms.id:
+            yield f"Its connections or the project's name have changed since run {run.id}."
+        if not run.passed:
+            yield f"The latest official run, {run.id}, {_DID_NOT_PASS[run.verdict]}."
+        elif setback := self._setback_after(run):
+            yield f"Run {setback.id} ended after run {run.id} began, and did not pass."
+        if self._unsigned:
+            yield from map(_expired, self._expired(run, self.today))
+        if earlier := [failure for failure in self.unexplained if failure is not run]:
+            more = f", nor for {len(earlier) - 1:,} before it" if len(earlier) > 1 else ""
+            yield f"No cause is on record for the failed run {earlier[-1].id}{more}."
+
+    def _approval_obstacles(self) -> Iterator[str]:
+        agreement, approved = self.agreement, self.agreement.approvals_of(self.terms)
+        for person in self.terms.contract.approvers:
+            if person in agreement.withdrawals:
+                yield f"{person} withdrew their approval: {_sentence(agreement.withdrawals[person].statement.reason)}"
+            elif person not in agreement.approvals:
+                yield f"{person} has not approved it."
+            elif person not in approved:
+                same = agreement.approvals[person].statement.terms.digest == self.terms.digest
+                changed = "Its connections or the project's name have" if same else "The contract has"
+                yield f"{changed} changed since {person} approved it."
+        if agreement.awaits_handover(self.terms):
+            yield f"The change of owners needs the approval of {' or '.join(agreement.owners)}."
+
+    def _notes(self) -> Iterator[str]:
+        for handover in self.agreement.handovers:
+            before, after, by = map(", ".join, (handover.before, handover.after, handover.agreed_by))
+            yield f"Its owners changed from {before} to {after}, with the approval of {by}."
+        for filed in self.agreement.sign_offs.values():
+            if filed.statement.rejection and filed not in self.rejections:
+                yield _rejected(filed)
+        if self.run and not self._unsigned:
+            yield from (f"Since the sign-off: {_expired(used)}" for used in self._expired(self.run, self.today))
+        if unfinished := [run.id for run in self._setbacks if not run.outcome and run is not self.run]:
+            yield f"Official runs that were begun and never finished: {len(unfinished):,}, lastly {unfinished[-1]}."
+        latest = self.history.runs[-1] if self.history.runs else None
+        if latest and latest.failed and not latest.official:
+            yield f"The latest run, {latest.id}, was a rehearsal and failed."
+
+    @cached_property
+    def _setbacks(self) -> list[Run]:
+        return [run for run in self.history.runs if not run.passed and run.official]
+
+    def _setback_after(self, run: Run) -> Run | None:
+        """An official run that did not pass, and that may have seen later data than `run` did."""
+        return next((other for other in self._setbacks if (other.finished or other.started) > run.started), None)
+
+    def _expired(self, run: Run, day: date) -> list[OwnedException]:
+        used = run.outcome.excepted if run.outcome and run.start.digest == self.terms.digest else {}
+        return [known for known in self.terms.contract.exceptions if known.id in used and known.expires < day]
+
+    @property
+    def _decisions(self) -> list[Filed[SignOff]]:
+        return [filed for person, filed in self.agreement.sign_offs.items() if person in self.terms.contract.owners]
+
+    @cached_property
+    def _unsigned(self) -> tuple[str, ...]:
+        signed = {filed.statement.by for filed in self.sign_offs}
+        return tuple(owner for owner in self.terms.contract.owners if owner not in signed)
+
+    def _stands(self, filed: Filed[SignOff]) -> bool:
+        sign_off = filed.statement
+        run = next((run for run in reversed(self.history.runs) if run.id == sign_off.run), None)
+        if sign_off.rejection or not (run and run.finished and run.finished_at and sign_off.head):
+            return False
+        return (
+            run.official
+            and run.passed
+            and run.by != sign_off.by
+            and run.start.terms == self.terms.id
+            and run.finished <= sign_off.head.sequence
+            and self.agreement.agreed_since.get(self.terms.id, filed.position) < filed.position
+            and not self._setback_after(run)
+            and not self._expired(run, max(sign_off.at, run.finished_at).astimezone(UTC).date())
+        )
+
+
+def _sentence(text: str) -> str:
+    return f"{text.strip().rstrip('.')}."
+
+
+def _rejected(filed: Filed[SignOff]) -> str:
+    return f"{filed.statement.by} rejected run {filed.statement.run}: {_sentence(filed.statement.rejection or '')}"
+
+
+def _expired(exception: OwnedException) -> str:
+    return f"Exception {exception.id}, which the run relies on, expired on {exception.expires}."

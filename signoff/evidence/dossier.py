@@ -1,0 +1,155 @@
+"""Every signed record about a project's contracts, verified and put in order."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Generic, Literal, TypeVar
+
+from signoff.contract.base import Model
+from signoff.errors import SignoffError
+from signoff.evidence.entries import Explanation, Outcome, RunStarted
+from signoff.evidence.records import Head
+from signoff.evidence.results import Verdict, passes
+from signoff.evidence.statements import ContractStatement, KeyChange, Statement
+from signoff.evidence.terms import Terms
+
+S_co = TypeVar("S_co", bound=Statement, covariant=True)
+
+RUN_ID_LENGTH = 12
+
+
+class Person(Model):
+    """A person under one certificate."""
+
+    id: str
+    name: str
+    certificate: str
+    fingerprint: str
+    """The certificate's SHA-256."""
+    issuer: str | None
+    """The authority that issued it. None where it is self-signed."""
+    state: Literal["current", "rotated", "revoked"] = "current"
+    has_signed: bool = False
+
+
+@dataclass(frozen=True)
+class Filed(Generic[S_co]):
+    id: str
+    position: int
+    """Its entry's sequence number. A statement that the ledger has yet to file comes after every entry."""
+    statement: S_co
+
+
+class Run(Model):
+    id: str
+    """The first digits of the id of its `started` entry."""
+    by: str
+    start: RunStarted
+    started: int
+    """A sequence number, like `finished`."""
+    started_at: datetime
+    finished: int | None = None
+    finished_at: datetime | None = None
+    outcome: Outcome | None = None
+    """None while it runs, and for ever if it was abandoned."""
+    findings: str | None = None
+    fixes: dict[str, str] | None = None
+
+    @property
+    def contract(self) -> str:
+        return self.start.contract
+
+    @property
+    def official(self) -> bool:
+        return not self.start.unofficial
+
+    @property
+    def verdict(self) -> Verdict | Literal["unfinished"]:
+        return self.outcome.verdict if self.outcome else "unfinished"
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome is not None and passes(self.outcome.verdict)
+
+    @property
+    def failed(self) -> bool:
+        """Whether it found differences, even if an unreadable table made its verdict `error`."""
+        return self.outcome is not None and (
+            self.outcome.verdict == "fail" or any(kind != "lagging" for kind in self.outcome.counts)
+        )
+
+
+class Explained(Model):
+    position: int
+    by: str
+    at: datetime
+    contract: str
+    started: int
+    """The sequence number at which the run that it names started."""
+    explanation: Explanation
+
+    def covers(self, run: Run) -> bool:
+        ended = run.finished or run.started
+        return run.contract == self.contract and run.started <= self.started and ended < self.position
+
+
+@dataclass(frozen=True)
+class History:
+    """One contract's part of a dossier, oldest first."""
+
+    statements: list[Filed[ContractStatement]]
+    runs: list[Run]
+    explanations: list[Explained]
+
+    def explanation_of(self, run: Run) -> Explained | None:
+        """The one that names the run, or else the nearest that covers it."""
+        covering = (explained for explained in self.explanations if explained.covers(run))
+        return min(covering, key=lambda explained: (explained.started, -explained.position), default=None)
+
+
+@dataclass(frozen=True)
+class Dossier:
+    project: str
+    head: Head | None
+    current: dict[str, Terms]
+    """By contract id, what the project's files say today."""
+    people: tuple[Person, ...] = ()
+    """One for each certificate, oldest first."""
+    statements: tuple[Filed[Statement], ...] = ()
+    runs: tuple[Run, ...] = ()
+    explanations: tuple[Explained, ...] = ()
+    faults: tuple[str, ...] = ()
+    """Why `verify` would fail. The rest then holds only what came before the damage."""
+
+    @cached_property
+    def histories(self) -> dict[str, History]:
+        """By contract id, for each contract that has a file or a record."""
+        histories: dict[str, History] = defaultdict(lambda: History([], [], []))
+        histories.update({contract: History([], [], []) for contract in self.current})
+        for filed in self.statements:
+            if not isinstance(filed.statement, KeyChange):
+                histories[filed.statement.contract].statements.append(Filed(filed.id, filed.position, filed.statement))
+        for run in self.runs:
+            histories[run.start.contract].runs.append(run)
+        for explained in self.explanations:
+            histories[explained.contract].explanations.append(explained)
+        return dict(histories)
+
+    @property
+    def key_changes(self) -> list[KeyChange]:
+        return [filed.statement for filed in self.statements if isinstance(filed.statement, KeyChange)]
+
+    def person(self, person: str) -> Person | None:
+        """The person under their latest certificate."""
+        return next((known for known in reversed(self.people) if known.id == person), None)
+
+    def find_run(self, name: str) -> Run:
+        """The run whose id starts with `name`, or else the latest run of the contract of that name."""
+        found = [run for run in self.runs if run.id.startswith(name)] if len(name) >= 4 else []
+        if len(found) > 1:
+            raise SignoffError(f"`{name}` fits {len(found)} runs", "Give more of the id.")
+        found = found or [run for run in self.runs if run.contract == name]
+        if not found:
+            raise SignoffError(f"there is no run `{name}`", "`signoff log` lists the runs.")
+        return found[-1]

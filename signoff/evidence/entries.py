@@ -1,0 +1,121 @@
+"""The entries of the ledger."""
+
+from collections import Counter
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from signoff.canonical import number_text
+from signoff.contract.base import FindingKind, Id, Model, Text
+from signoff.evidence.records import Envelope, Ordinal, Record
+from signoff.evidence.results import Comparison, Verdict
+from signoff.evidence.terms import Digest
+
+
+class Introduction(Model):
+    """The ledger meets a person's certificate for the first time."""
+
+    kind: Literal["introduction"] = "introduction"
+    person: Id
+    certificate: str
+
+
+class Filing(Model):
+    """A statement takes its place in the order of events."""
+
+    kind: Literal["filing"] = "filing"
+    statement: Envelope
+
+
+class RunStarted(Model):
+    """Appended before any data is read. An official run's annex holds the git objects that lead to its contract."""
+
+    kind: Literal["started"] = "started"
+    contract: Id
+    digest: Digest
+    terms: Digest
+    """The id of the terms that it runs under."""
+    commit: str | None
+    path: str
+    """Of the contract's file in the repository."""
+    unofficial: tuple[str, ...]
+    """Why it is a rehearsal. Empty for an official run."""
+    tool: str
+    resumed: bool = False
+
+
+class Outcome(Model):
+    """What decisions and trends need of a result."""
+
+    verdict: Verdict
+    coverage: Literal["full", "partial", "none"]
+    tables: int
+    tables_passed: int
+    source_rows: int
+    target_rows: int
+    counts: dict[FindingKind, int]
+    """The findings that no exception covers."""
+    excepted: dict[str, int]
+    """The findings that each exception covers."""
+    variance: str | None
+    """The largest among the totals of its measures, in percent and without sign."""
+
+    @classmethod
+    def of(cls, comparison: Comparison) -> Self:
+        tables = comparison.tables
+        coverages = {table.coverage for table in tables} or {"none"}
+        totals = (measure.total for table in tables for measure in table.measures)
+        percents = [Decimal(total.percent).copy_abs() for total in totals if total and total.percent]
+        return cls(
+            verdict=comparison.verdict,
+            coverage=coverages.pop() if len(coverages) == 1 else "partial",
+            tables=len(tables),
+            tables_passed=sum(table.verdict in ("pass", "pass_with_exceptions") for table in tables),
+            source_rows=sum(table.source_rows for table in tables),
+            target_rows=sum(table.target_rows for table in tables),
+            counts=sum((Counter(table.counts) for table in tables), Counter()),
+            excepted=sum((Counter(table.excepted) for table in tables), Counter()),
+            variance=number_text(max(percents)) if percents else None,
+        )
+
+
+class RunFinished(Model):
+    """Its annex is the result, with no row values but those that the contract reveals."""
+
+    kind: Literal["finished"] = "finished"
+    run: str
+    outcome: Outcome
+    findings: Digest | None
+    """Of the findings file, which holds a salt of its own."""
+    fixes: dict[str, str] = {}
+    """By table, the fingerprints of a frozen source that this run is the first to take."""
+
+
+class Explanation(Model):
+    """Covers its run, and the contract's failures before it."""
+
+    kind: Literal["explanation"] = "explanation"
+    run: str
+    cause: Text
+    resolution: Text
+
+
+Event = Annotated[Introduction | Filing | RunStarted | RunFinished | Explanation, Field(discriminator="kind")]
+
+
+class Entry(Record):
+    type: Literal["entry"] = "entry"
+    sequence: Ordinal
+    previous: Digest | None
+    event: Event
+    annex: Digest | None = None
+    """Of bulky evidence that is stored beside the entry, so that a pack can hold the whole chain without it."""
+
+
+class StoredResult(Model):
+    """The annex of a finished run."""
+
+    version: Literal[1]
+    run: str
+    comparison: Comparison

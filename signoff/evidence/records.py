@@ -1,0 +1,76 @@
+"""What all signed records share, and the two that only point at the ledger: checkpoints and pack manifests."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field
+
+from signoff.contract.base import Id, Model
+from signoff.evidence.terms import Digest, Terms
+
+VERSION = 1
+
+# JSON numbers are exact only up to 2**53.
+Ordinal = Annotated[int, Field(ge=1, lt=2**53)]
+
+# From best to worst.
+Readiness = Literal["signed_off", "ready", "not_ready"]
+
+
+class Head(Model):
+    """A place in the ledger. Since each entry names the one before, it stands for all entries up to there."""
+
+    sequence: Ordinal
+    entry: Digest
+
+
+class Signature(Model):
+    sig: str
+
+
+class Envelope(Model):
+    """A DSSE envelope. The record in it is identified by the SHA-256 of its payload."""
+
+    payload: str
+    payloadType: str
+    signatures: tuple[Signature, ...] = Field(min_length=1, max_length=2)
+
+
+class Record(Model):
+    version: Literal[1]
+    project: str
+    by: Id
+    certificate: str
+    """The signer's, as DER in base64."""
+    at: AwareDatetime
+    """By the signer's own clock, so only a claim."""
+
+
+class Checkpoint(Record):
+    type: Literal["checkpoint"] = "checkpoint"
+    head: Head
+    timestamp: str | None = None
+    """An RFC 3161 token over the head's entry, as DER in base64."""
+
+
+class Scope(Model):
+    """The contracts that a pack or a page is about. Each part that is given narrows it."""
+
+    contracts: tuple[str, ...] = ()
+    module: str | None = None
+    wave: str | None = None
+
+
+class Manifest(Record):
+    """What a pack claims. With the ledger up to `head`, it is all that the decision needs."""
+
+    type: Literal["manifest"] = "manifest"
+    head: Head
+    scope: Scope
+    current: tuple[Terms, ...]
+    """Every contract file of the project when the pack was made."""
+    decision: Readiness
+    commit: str | None
+    timestamped: bool
+    """Whether the PDF's signature carries an RFC 3161 token."""
+    attachments: dict[str, Digest]
+    """The other attachments."""
