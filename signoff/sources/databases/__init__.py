@@ -1,0 +1,1 @@
+"""Databases: what they all share, and a file for how each one differs."""

@@ -1,0 +1,267 @@
+"""What every SQL database does alike. A subclass states only how its system differs."""
+
+import re
+import threading
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from sqlglot import exp
+
+from signoff.contract import names
+from signoff.contract.connection import Connection
+from signoff.contract.tables import Exclusion, Relation
+from signoff.errors import SignoffError, suggest
+from signoff.sources.databases.fields import Field, Unfit, unreadable
+from signoff.sources.databases.guard import Fragment, predicate_fragment, query_fragment
+from signoff.sources.databases.lineage import tables_named
+from signoff.sources.databases.scope import Scope, TableName
+from signoff.sources.databases.session import Pool, Row, Session
+from signoff.sources.databases.transfer import Transfer
+from signoff.sources.databases.types import Kind
+from signoff.sources.source import Column, Description, Request, Source, Staged
+
+
+class Database(Source):
+    dialect: ClassVar[str]
+    """sqlglot's name for it."""
+    rejoins: ClassVar[bool] = False
+    """Whether a second session can see the first one's snapshot. If not, queries take turns on one."""
+    times_itself: ClassVar[bool] = False
+    """Whether the server enforces `statement_timeout`. If not, the client cancels the statement."""
+    forbidden: ClassVar[str | None] = None
+    """A pattern for the functions that reach files or the network, even in a read-only transaction."""
+
+    def __init__(self, name: str, connection: Connection) -> None:
+        self.name = name
+        self.connection = connection
+        self._scopes: dict[Relation, Scope] = {}
+        with self._blaming("cannot connect", public=True):
+            self._pool = Pool(self._connect, connection.max_parallel, rejoins=self.rejoins)
+
+    # What each system states.
+
+    @abstractmethod
+    def _connect(self) -> Session:
+        """Open a read-only session in the snapshot, with the time zone at UTC."""
+
+    @abstractmethod
+    def _list_tables(self) -> Iterable[tuple[TableName, bool]]:
+        """Each table and view, and whether its bare name finds it."""
+
+    @abstractmethod
+    def _fields(self, scope: Scope) -> Iterable[Field]: ...
+
+    @abstractmethod
+    def _origins(self, scope: Scope) -> Iterable[str]: ...
+
+    @abstractmethod
+    def _primary_key(self, table: TableName) -> Iterable[str]: ...
+
+    def _table_sql(self, table: TableName, version: str | None) -> str:
+        if version:
+            raise SignoffError(f"{self.identity.system} keeps no versions of a table", "Remove `version`.")
+        return ".".join(map(self.quote, table))
+
+    def _query_sql(self, query: Fragment) -> str:
+        return f"({query.sql}) q"
+
+    def _view_sql(self, table: TableName) -> str | None:
+        """The definition of a view, where the server shows it."""
+        return None
+
+    def _vet(self, fragment: Fragment) -> None:
+        for function in sorted(fragment.calls):
+            if self.forbidden and re.fullmatch(self.forbidden, function):
+                raise fragment.refuse(function)
+
+    def _ranges(self, scope: Scope) -> Sequence[str | None]:
+        """Conditions of which each row meets exactly one."""
+        return [None]
+
+    def _proof(self, scope: Scope) -> str | None:
+        """Text that is equal in two runs only where both see the same rows."""
+        return None
+
+    def position(self, scope: Scope) -> str | None:
+        """The table's own position, if not the snapshot's. Asked after the reading, which it may yet refuse."""
+        return scope.version
+
+    def _explain(self, error: Exception) -> tuple[str, bool]:
+        """The driver's message without secrets, and whether it is sure to hold no row values."""
+        return str(error), False
+
+    # What they all offer.
+
+    def quote(self, name: str) -> str:
+        return exp.to_identifier(name, quoted=True).sql(self.dialect)
+
+    def literal(self, text: str) -> str:
+        return exp.Literal.string(text).sql(self.dialect)
+
+    def field(self, name: str, declared: str, kind: Kind | None, nullable: bool | None = None) -> Field:
+        """A column of no known kind can be described and ignored, but not staged."""
+        if kind is None:
+            return Field(Column(name, "text", declared, nullable), self.quote(name), readable=False)
+        return kind.field(name, self.quote(name), declared, nullable)
+
+    def query(self, sql: str) -> list[Row]:
+        """Run our own SQL with a small result, inside the snapshot and the budget."""
+        with self.session() as session:
+            return session.rows(sql)
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """Wait for a turn. Whoever holds one session must not ask for another."""
+        with self._blaming("the reading failed"), self._pool.lend() as session, self._timed(session):
+            yield session
+
+    def tables(self) -> list[str]:
+        return sorted(table[-1] if bare else ".".join(table) for table, bare in self._catalog)
+
+    def scope(self, relation: Relation, exclusions: Sequence[Exclusion] = (), skip: Collection[str] = ()) -> Scope:
+        if relation not in self._scopes:
+            self._scopes[relation] = self._with_fields(self._locate(relation))
+        scope = self._scopes[relation]
+        fields = tuple(field for field in scope.fields if field.column.name not in skip)
+        predicates = [predicate_fragment(each.where, self.dialect, f"exclusion `{each.id}`") for each in exclusions]
+        for predicate in predicates:
+            self._vet(predicate)
+        pairs = tuple((each.id, predicate.sql) for each, predicate in zip(exclusions, predicates, strict=True))
+        return replace(scope, fields=fields, exclusions=pairs)
+
+    def describe(self, relation: Relation) -> Description:
+        scope = self.scope(relation)
+        key = tuple(self._primary_key(scope.table)) if scope.table else ()
+        columns = tuple(field.column for field in scope.fields)
+        return Description(scope.name, columns, key, frozenset(self._origins(scope)))
+
+    def count(self, scope: Scope) -> tuple[int, dict[str, int]]:
+        """The rows that are kept, and those that each exclusion removes."""
+        counts = {int(number): int(rows) for number, rows in self.query(scope.count())}
+        return counts.get(0, 0), {name: counts.get(number, 0) for number, (name, _) in enumerate(scope.exclusions, 1)}
+
+    def stage(self, request: Request) -> Staged:
+        scope = self.scope(request.relation, request.exclusions, request.skip)
+        ranges = self._ranges(scope)
+        counted = self.count(scope) if scope.exclusions or len(ranges) > 1 else None
+        # A predicate may depend on the clock, so its rows of an earlier run prove nothing about today's.
+        staged = self._transfer(request, scope, ranges, None if scope.exclusions else self._proof(scope))
+        staged = replace(staged, position=self.position(scope))
+        if counted is None:
+            return staged
+        kept, excluded = counted
+        if kept != staged.rows:
+            raise SignoffError(
+                f"`{scope.name}` counted {kept:,} rows but delivered {staged.rows:,}",
+                "Its rows, its query or an exclusion changed during the reading. Hold them still.",
+                place=self._place,
+            )
+        return replace(staged, rows=kept + sum(excluded.values()), excluded=excluded, sql=(*staged.sql, scope.count()))
+
+    def stage_scope(self, request: Request, scope: Scope) -> Staged:
+        """Stage a narrowed scope in one statement. `rows` counts only what was staged."""
+        return self._transfer(request, scope, [None], None)
+
+    def stage_select(self, sql: str, folder: Path) -> Staged:
+        """Stage the result of our own SELECT, in the types that the server gives it."""
+        scope = self._with_fields(Scope("query", None, f"({sql}) q"))
+        return self.stage_scope(Request(Relation(query=sql), folder), scope)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    @cached_property
+    def _catalog(self) -> list[tuple[TableName, bool]]:
+        return list(self._list_tables())
+
+    def _locate(self, relation: Relation) -> Scope:
+        if relation.query:
+            if relation.version:
+                raise SignoffError("a `query` takes no `version`", "Name the version in its SQL.")
+            query = query_fragment(relation.query, self.dialect)
+            self._vet(query)
+            return Scope("query", None, self._query_sql(query))
+        name, table = self._find(relation.table or "")
+        return Scope(name, table, self._table_sql(table, relation.version), version=relation.version)
+
+    def _find(self, name: str) -> tuple[str, TableName]:
+        spellings = {".".join(table): table for table, _ in self._catalog}
+        spellings |= {table[-1]: table for table, bare in self._catalog if bare}
+        found = names.find(name, spellings, "table")
+        if found is None:
+            raise SignoffError(f"there is no table `{name}`", suggest(name, self.tables()), place=self._place)
+        return found, spellings[found]
+
+    def _tables_behind(self, scope: Scope) -> set[TableName]:
+        """The tables that a scope names, and those that its views name."""
+        homes = [table[:-1] for table, bare in self._catalog if bare][:1]
+        known = [table for table, _ in self._catalog]
+        found: set[TableName] = set()
+        waiting = {scope.table} if scope.table else tables_named(scope.select(["*"]), self.dialect, known, homes)
+        while waiting:
+            found.add(table := waiting.pop())
+            if definition := self._view_sql(table):
+                waiting |= tables_named(definition, self.dialect, known, [table[:-1], *homes]) - found
+        return found
+
+    def _with_fields(self, scope: Scope) -> Scope:
+        fields = tuple(self._fields(scope))
+        for name, times in Counter(field.column.name for field in fields).items():
+            if times > 1:
+                raise SignoffError(f"the query has two columns named `{name}`", "Rename one with AS.")
+        return replace(scope, fields=fields)
+
+    def _transfer(self, request: Request, scope: Scope, ranges: Sequence[str | None], proof: str | None) -> Staged:
+        if not scope.fields:
+            raise SignoffError(f"`{scope.name}` has no column to compare", "Ignore fewer columns.", place=self._place)
+        for field in scope.fields:
+            if not field.readable:
+                raise unreadable(field.column, "has a type that cannot be read exactly")
+        readers = min(self._pool.size, len(ranges))
+        return Transfer(request, scope, ranges, proof, self.session, self.quote, readers).run()
+
+    @property
+    def _place(self) -> str:
+        return f"connection `{self.name}`"
+
+    @contextmanager
+    def _timed(self, session: Session) -> Iterator[None]:
+        seconds = self.connection.statement_timeout
+        if seconds is None or self.times_itself:
+            yield
+            return
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            self._pool.cancel(session)
+
+        timer = threading.Timer(seconds, expire)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+            # Even without an error: some drivers end a cancelled result as if it were complete.
+            if expired.is_set():
+                cause = f"a query ran past the statement timeout of {seconds} s"
+                raise SignoffError(cause, "Raise `statement_timeout`.", place=self._place) from None
+
+    @contextmanager
+    def _blaming(self, cause: str, public: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except (SignoffError, Unfit):
+            raise
+        except Exception as error:  # Drivers raise errors of their own, of sockets, of HTTP clients and of Arrow.
+            message, harmless = self._explain(error)
+            if public or harmless:
+                raise SignoffError(f"{cause}: {' '.join(message.split())}", place=self._place) from None
+            raise SignoffError(cause, place=self._place, detail=message) from None

@@ -1,0 +1,185 @@
+"""MySQL and MariaDB. Their sessions cannot share a snapshot without locking, so queries take turns on one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from typing import Any
+
+import pyarrow as pa
+import pymysql
+from pymysql.constants import FIELD_TYPE
+from pymysql.converters import encoders
+from pymysql.cursors import SSCursor
+
+from signoff.contract.connection import Connection
+from signoff.errors import SignoffError
+from signoff.evidence.reading import Identity
+from signoff.sources.databases.address import Address
+from signoff.sources.databases.database import Database
+from signoff.sources.databases.fields import Field
+from signoff.sources.databases.mysql_types import declared_in_result, kind_of
+from signoff.sources.databases.scope import Scope, TableName, ranges_between
+from signoff.sources.databases.session import Session
+
+PARTITION_ROWS = 1_000_000
+# Everything else stays the server's own text, which holds zero dates and times past 24 hours.
+_CONVERTERS: dict[Any, Any] = {
+    **encoders,
+    **dict.fromkeys((FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG, FIELD_TYPE.LONGLONG), int),
+    **dict.fromkeys((FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE), float),
+}
+# A server's own defaults could cut a result short, pad it, or read quotes differently from the SQL's check.
+_SETTINGS = (
+    "SET time_zone = '+00:00', sql_mode = '', sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, "
+    "group_concat_max_len = 4294967295, net_write_timeout = 3600, wait_timeout = 2147483"
+)
+_TLS_OPTIONS = ("ssl_ca", "ssl_cert", "ssl_key")
+_SYSTEM_SCHEMAS = "('mysql', 'sys', 'information_schema', 'performance_schema')"
+# Errors of grants, names, syntax, a changed table, timeouts and lost connections quote no rows.
+_HARMLESS_CODES = {1044, 1054, 1060, 1064, 1142, 1143, 1146, 1305, 1317, 1356, 1412, 1792, 1969, 2006, 2013, 3024}
+
+
+class _Session(Session):
+    def __init__(self, connect: Callable[[], Any]) -> None:
+        super().__init__(connect())
+        self._connect = connect
+
+    def cancel(self) -> None:
+        with closing(self._connect()) as other, other.cursor() as cursor:
+            cursor.execute(f"KILL QUERY {self.driver.thread_id()}")
+
+
+class MySQL(Database):
+    dialect = "mysql"
+    times_itself = True
+    forbidden = "load_file|get_lock|sys_(exec|eval)|spider_.*"
+
+    def __init__(self, name: str, connection: Connection, address: Address) -> None:
+        address.allow_options((*_TLS_OPTIONS, "unix_socket", "charset"))
+        if not address.path:
+            raise SignoffError("the URL names no database", f"End it with one: `{address.location}sales`.")
+        self._address = address
+        super().__init__(name, connection)
+
+    @property
+    def identity(self) -> Identity:
+        return self._identity
+
+    def _log_in(self) -> Any:
+        address = self._address
+        options: dict[str, Any] = {**address.options, "charset": "utf8mb4"}
+        if "ssl_ca" in options:
+            options |= {"ssl_verify_cert": True, "ssl_verify_identity": True}
+        return pymysql.connect(
+            host=address.host, port=address.port or 3306, user=address.user, database=address.path,
+            password=(address.password or "").encode(), conv=_CONVERTERS, cursorclass=SSCursor, **options,
+        )  # fmt: skip
+
+    def _connect(self) -> Session:
+        session = _Session(self._log_in)
+        [(version, self._schema)] = session.rows("SELECT version(), database()")
+        mariadb = "mariadb" in version.lower()
+        session.rows(_SETTINGS)
+        if seconds := self.connection.statement_timeout:
+            session.rows(f"SET max_statement_time = {seconds}" if mariadb else f"SET max_execution_time = {seconds}000")
+        session.rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        session.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+        server = "concat_ws(':', @@hostname, @@port, @@datadir)" if mariadb else "@@server_uuid"
+        [(self._server,)] = session.rows(f"SELECT {server}")
+        self._identity = Identity(
+            system="mariadb" if mariadb else "mysql",
+            location=self._address.location,
+            version=version,
+            position=_position(session, mariadb),
+        )
+        return session
+
+    def _list_tables(self) -> Iterable[tuple[TableName, bool]]:
+        rows = self.query(
+            "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type <> 'SEQUENCE' "
+            f"AND (table_schema = database() OR table_schema NOT IN {_SYSTEM_SCHEMAS})"
+        )
+        return [(table, table[0] == self._schema) for table in rows]
+
+    def tables(self) -> list[str]:
+        # The server's other databases can be named, but are no part of this one.
+        return sorted(table[-1] for table, bare in self._catalog if bare)
+
+    def _about(self, table: TableName, view: str, columns: str, rest: str = "") -> list[tuple[Any, ...]]:
+        schema, name = map(self.literal, table)
+        # The catalog's collation would take `Orders` for `orders`.
+        where = f"table_schema = {schema} AND table_name = {name} AND CAST(table_name AS BINARY) = {name}"
+        return self.query(f"SELECT {columns} FROM information_schema.{view} WHERE {where} {rest}")
+
+    def _view_sql(self, table: TableName) -> str | None:
+        return next((sql for (sql,) in self._about(table, "views", "view_definition")), None)
+
+    def _primary_key(self, table: TableName) -> Iterable[str]:
+        rest = "AND index_name = 'PRIMARY' ORDER BY seq_in_index"
+        return [name for (name,) in self._about(table, "statistics", "column_name", rest)]
+
+    def _origins(self, scope: Scope) -> Iterable[str]:
+        return [f"mysql:{self._server}:{'.'.join(table)}" for table in self._tables_behind(scope)]
+
+    def _fields(self, scope: Scope) -> Iterable[Field]:
+        # This also fails where a grant on some columns would keep the catalog silent about the others.
+        with self.session() as session, session.executed(f"{scope.select(['*'])} LIMIT 0") as cursor:
+            result = [(each.name, declared_in_result(each), None) for each in cursor._result.fields]
+        if scope.table:
+            result = self._table_columns(scope.table)
+        return [self.field(name, declared, kind_of(declared), nullable) for name, declared, nullable in result]
+
+    def _table_columns(self, table: TableName) -> list[Any]:
+        columns = self._about(table, "columns", "column_name, column_type, is_nullable", "ORDER BY ordinal_position")
+        # MariaDB's JSON is text with a check.
+        checks = []
+        if self._identity.system == "mariadb":
+            schema, name = map(self.literal, table)
+            where = f"constraint_schema = {schema} AND table_name = {name}"
+            checks = self.query(f"SELECT check_clause FROM information_schema.check_constraints WHERE {where}")
+        return [
+            (name, "json" if (f"json_valid({self.quote(name)})",) in checks else _text(declared), nullable == "YES")
+            for name, declared, nullable in columns
+        ]
+
+    def _ranges(self, scope: Scope) -> Sequence[str | None]:
+        # Only integers are cut into ranges: they have no collation.
+        key = list(self._primary_key(scope.table))[:1] if scope.table else []
+        integers = {field.column.name for field in scope.fields if field.arrow == pa.int64()}
+        if not scope.table or not integers.intersection(key) or self.position(scope):
+            return [None]
+        column = self.quote(key[0])
+        [(rows,)] = self._about(scope.table, "tables", "table_rows")
+        [(least, most)] = self.query(f"SELECT min({column}), max({column}) FROM {scope.from_sql}")
+        count = 1 if least is None else -(-rows // PARTITION_ROWS)
+        bounds = sorted({least + (most - least + 1) * step // count for step in range(1, count)})
+        return ranges_between(column, [str(bound) for bound in bounds])
+
+    def position(self, scope: Scope) -> str | None:
+        tables = self._tables_behind(scope)
+        engines = {engine for table in tables for (engine,) in self._about(table, "tables", "engine")}
+        if others := sorted(engines - {"InnoDB", None}):
+            return f"outside the snapshot, since {' and '.join(others)} tables have no transactions"
+        return None
+
+    def _explain(self, error: Exception) -> tuple[str, bool]:
+        if isinstance(error, pymysql.InterfaceError):
+            return "the connection to the server is lost", True
+        if isinstance(error, pymysql.Error) and len(error.args) > 1:
+            return self._address.scrubbed(str(error.args[1])), error.args[0] in _HARMLESS_CODES
+        return self._address.scrubbed(str(error)), False
+
+
+def _text(value: str | bytes) -> str:
+    """MySQL's catalog delivers some of its text as bytes."""
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def _position(session: Session, mariadb: bool) -> str | None:
+    if not mariadb:
+        [(executed,)] = session.rows("SELECT @@global.gtid_executed")
+        return f"GTID {''.join(executed.split())}" if executed else None
+    status = {name.lower(): value for name, value in session.rows("SHOW STATUS LIKE 'binlog_snapshot_%'")}
+    if file := status.get("binlog_snapshot_file"):
+        [(gtid,)] = session.rows("SELECT @@gtid_binlog_pos")
+        return f"binlog {file}:{status['binlog_snapshot_position']}" + (f", GTID {gtid}" if gtid else "")
+    return next((f"LSN {lsn}" for _, lsn in session.rows("SHOW GLOBAL STATUS LIKE 'innodb_lsn_current'")), None)

@@ -1,0 +1,236 @@
+"""PostgreSQL. One idle transaction holds the snapshot, and every reader joins it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, cast
+from urllib.parse import quote, urlencode
+
+from signoff.contract.connection import Connection
+from signoff.errors import SignoffError
+from signoff.evidence.reading import Identity
+from signoff.sources.databases.address import Address
+from signoff.sources.databases.database import Database
+from signoff.sources.databases.fields import Field
+from signoff.sources.databases.guard import Fragment
+from signoff.sources.databases.postgres_session import PostgresSession
+from signoff.sources.databases.postgres_types import kind_of
+from signoff.sources.databases.scope import Scope, TableName, ranges_between
+from signoff.sources.databases.session import Session
+
+PARTITION_PAGES = 16_384
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "standard_conforming_strings": "on",
+    "row_security": "off",  # Makes a policy that would hide rows an error.
+    "idle_in_transaction_session_timeout": "0",
+    "jit": "off",
+}
+_SNAPSHOT = """
+SELECT pg_export_snapshot(), CAST(txid_current_snapshot() AS text), current_setting('server_version'),
+    CAST(CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END AS text),
+    CAST(pg_postmaster_start_time() AS text), CAST(current_database() AS text),
+    has_function_privilege('pg_control_system()', 'EXECUTE')
+        AND has_function_privilege('pg_control_checkpoint()', 'EXECUTE')
+"""
+# A standby shares both with its primary. A restored copy that was then promoted has a timeline of its own.
+_CLUSTER = "SELECT system_identifier || '.' || timeline_id FROM pg_control_system(), pg_control_checkpoint()"
+_TABLES = """
+SELECT CAST(nspname AS text), CAST(relname AS text), pg_table_is_visible(c.oid) AND NOT relispartition
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$)'
+"""
+# Each column's type, with domains followed down to the type that they stand on.
+_TYPES = """
+WITH RECURSIVE given (place, name, type, modifier, required) AS ({given}),
+base AS (
+    SELECT place, type, modifier FROM given
+    UNION ALL SELECT place, typbasetype, typtypmod FROM base JOIN pg_type t ON t.oid = type WHERE typtype = 'd'
+)
+SELECT name, format_type(given.type, nullif(given.modifier, -1)), required, CAST(typname AS text),
+    CAST(typcategory AS text), base.modifier
+FROM given JOIN base USING (place) JOIN pg_type t ON t.oid = base.type WHERE typtype <> 'd' ORDER BY place
+"""
+# What a read-only transaction still lets through, such as pg_read_file, lo_export, dblink and set_config.
+_SIDE_EFFECTS = """
+SELECT CAST(proname AS text) FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+WHERE provolatile = 'v' AND (lanname IN ('c', 'internal') OR proname ~ '^pg_') AND lower(proname) IN ({names})
+    AND proname NOT IN ('random', 'clock_timestamp', 'pg_sleep')
+"""
+# Errors of connections, features, transactions, logins, names, resources and operators quote no rows.
+_HARMLESS_STATES = ("08", "0A", "25", "28", "3D", "42", "53", "55", "57")
+
+
+class Postgres(Database):
+    dialect = "postgres"
+    rejoins = True
+    times_itself = True
+
+    def __init__(self, name: str, connection: Connection, address: Address) -> None:
+        self._address = address
+        self._holder: PostgresSession | None = None
+        super().__init__(name, connection)
+
+    @property
+    def identity(self) -> Identity:
+        return self._identity
+
+    def close(self) -> None:
+        super().close()
+        if self._holder:
+            with suppress(Exception):  # The server may be gone.
+                self._holder.close()
+
+    def _connect(self) -> Session:
+        if self._holder is None:
+            self._holder = self._begin()
+            self._take_snapshot(self._holder)
+        return self._begin(self._snapshot)
+
+    def _begin(self, snapshot: str | None = None) -> PostgresSession:
+        session = PostgresSession(_uri(self._address))
+        settings = dict(_SETTINGS)
+        if self.connection.statement_timeout:
+            settings["statement_timeout"] = f"{self.connection.statement_timeout}s"
+        try:
+            session.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            if snapshot:
+                session.execute(f"SET TRANSACTION SNAPSHOT {self.literal(snapshot)}")
+            # Local settings end with the transaction, so a pooler's next client does not inherit them.
+            calls = (f"set_config('{name}', '{value}', true)" for name, value in settings.items())
+            session.rows(f"SELECT {', '.join(calls)}")
+        except Exception:
+            session.close()
+            raise
+        return session
+
+    def _take_snapshot(self, holder: Session) -> None:
+        [(self._snapshot, transactions, version, lsn, started, database, may_ask)] = holder.rows(_SNAPSHOT)
+        # The start time knows a running server again where the role may not read the cluster's id.
+        servers = [started, *(holder.rows(_CLUSTER)[0] if may_ask else ())]
+        self._homes = [f"postgresql:{server}:{database}" for server in servers]
+        self._moment = f"{self._homes} {transactions}"
+        position = f"LSN {lsn}, transactions {transactions}"
+        self._identity = Identity(
+            system="postgresql", location=self._address.location, version=version, position=position
+        )
+
+    def _list_tables(self) -> Iterable[tuple[TableName, bool]]:
+        return [((schema, table), bare) for schema, table, bare in self.query(_TABLES)]
+
+    def _vet(self, fragment: Fragment) -> None:
+        if re.search(r'(?i)\bU&"', fragment.sql):
+            raise SignoffError(f"{fragment.what} spells a name with Unicode escapes", "Write the name out.")
+        if fragment.calls:
+            for (function,) in self.query(_SIDE_EFFECTS.format(names=", ".join(map(self.literal, fragment.calls)))):
+                raise fragment.refuse(function)
+
+    def _fields(self, scope: Scope) -> Iterable[Field]:
+        if scope.table:
+            given = (
+                "SELECT attnum, CAST(attname AS text), atttypid, atttypmod, attnotnull FROM pg_attribute "
+                f"WHERE attrelid = {self._oid(scope.table)} AND attnum > 0 AND NOT attisdropped"
+            )
+        else:
+            given = self._query_columns(scope)
+        return [
+            self.field(name, declared, kind_of(base, category, modifier), not required if scope.table else None)
+            for name, declared, required, base, category, modifier in self.query(_TYPES.format(given=given))
+        ]
+
+    def _query_columns(self, scope: Scope) -> str:
+        with self.session() as session:
+            names = cast(PostgresSession, session).names(scope.select(["*"]))
+        aliases = ", ".join(f"c{place}" for place in range(len(names)))
+        values = ", ".join(
+            f"({place}, {self.literal(name)}, CAST(pg_typeof(c{place}) AS oid), -1, false)"
+            for place, name in enumerate(names)
+        )
+        # The outer join yields one row of typed NULLs, without running the query.
+        empty = f"({scope.select(['*'])} LIMIT 0) typed ({aliases})"
+        return f"SELECT v.* FROM (SELECT) one LEFT JOIN {empty} ON true, LATERAL (VALUES {values}) v"
+
+    def _primary_key(self, table: TableName) -> Iterable[str]:
+        rows = self.query(
+            "SELECT CAST(attname AS text) FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid "
+            f"AND attnum = ANY (conkey) WHERE contype = 'p' AND conrelid = {self._oid(table)} "
+            "ORDER BY array_position(conkey, attnum)"
+        )
+        return [name for (name,) in rows]
+
+    def _origins(self, scope: Scope) -> Iterable[str]:
+        tables = self._scanned(scope) | ({scope.table} if scope.table else set())
+        return [f"{home}:{'.'.join(table)}" for home in self._homes for table in tables]
+
+    def _scanned(self, scope: Scope) -> set[TableName]:
+        """The planner sees through views and partitions."""
+        # Selecting no column of a table asks for no grant on those that the contract ignores.
+        with self.session() as session:
+            plan = cast(PostgresSession, session).plan(scope.select(["1" if scope.table else "*"]))
+        return set(_relations(json.loads(plan)))
+
+    def _ranges(self, scope: Scope) -> Sequence[str | None]:
+        # Ranges of pages owe nothing to a key or a collation. Before version 14, each would scan the whole table.
+        if not scope.table or int(re.split(r"\D", self._identity.version or "0")[0]) < 14:
+            return [None]
+        [(pages,)] = self.query(
+            f"SELECT pg_relation_size({self._oid(scope.table)}) / CAST(current_setting('block_size') AS int8)"
+        )
+        count = -(-pages // PARTITION_PAGES)
+        return ranges_between("ctid", [f"'({pages * step // count},0)'" for step in range(1, count)])
+
+    def _proof(self, scope: Scope) -> str | None:
+        # The same transactions have ended on the same running server. A view may still depend on the clock.
+        if not scope.table:
+            return None
+        [(stored,)] = self.query(
+            f"SELECT relkind IN ('r', 'm') AND NOT relhassubclass FROM pg_class WHERE oid = {self._oid(scope.table)}"
+        )
+        return self._moment if stored else None
+
+    def position(self, scope: Scope) -> str | None:
+        # TRUNCATE and ALTER TABLE swap a table's file, which an older snapshot then sees as empty.
+        for table in self._scanned(scope):
+            intact = "relfilenode = 0 OR relfilenode = pg_relation_filenode(oid)"
+            if self.query(f"SELECT {intact} FROM pg_class WHERE oid = {self._oid(table)}") != [(True,)]:
+                cause = f"`{'.'.join(table)}` was truncated, rewritten or replaced after the snapshot was taken"
+                raise SignoffError(cause, "Run again.", place=self._place)
+        return None
+
+    def _oid(self, table: TableName) -> str:
+        return f"CAST({self.literal(self._table_sql(table, None))} AS regclass)"
+
+    def _explain(self, error: Exception) -> tuple[str, bool]:
+        message = re.split(r"\n+(?:LINE \d|Query was)", self._address.scrubbed(str(error)))[0]
+        message = re.sub(r"^[A-Z_]+: (\[libpq\] )?((Failed|Could not) [^:]*: )?(ERROR: +)?", "", message).strip()
+        if "row-level security" in message:
+            message += ". It could hide rows: read with a role that has BYPASSRLS"
+        return message, (getattr(error, "sqlstate", None) or "").startswith(_HARMLESS_STATES)
+
+
+def _uri(address: Address) -> str:
+    given = {"host": address.host, "port": address.port, "dbname": address.path, "user": address.user}
+    parameters = {
+        "connect_timeout": 20,
+        "application_name": "signoff",
+        "keepalives_idle": 60,
+        **{name: value for name, value in {**given, "password": address.password}.items() if value},
+        **address.options,
+        "client_encoding": "UTF8",
+    }
+    return "postgresql://?" + urlencode(parameters, quote_via=quote)
+
+
+def _relations(node: Any) -> Iterator[TableName]:
+    if isinstance(node, dict):
+        if "Relation Name" in node:
+            yield node["Schema"], node["Relation Name"]
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _relations(child)

@@ -1,0 +1,122 @@
+"""One driver connection, and the budget that a side's connections keep to."""
+
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import pyarrow as pa
+
+from signoff.errors import SignoffError
+from signoff.sources.databases.fields import Field, from_rows
+
+Row = tuple[Any, ...]
+Batches = Generator[pa.RecordBatch, None, None]
+_MOST_ROWS = 8192
+# Python's objects take about this many times the bytes of the Arrow arrays made from them.
+_OBJECT_OVERHEAD = 8
+
+
+class Session:
+    """A DB-API connection inside the snapshot. A driver that delivers Arrow overrides `batches`."""
+
+    def __init__(self, driver: Any) -> None:
+        self.driver = driver
+        self.running: Any = None
+
+    def rows(self, sql: str) -> list[Row]:
+        with self.executed(sql) as cursor:
+            return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+
+    def header(self, sql: str) -> list[Any]:
+        """The driver's description of the query's columns."""
+        with self.executed(sql) as cursor:
+            cursor.fetchall()
+            return list(cursor.description)
+
+    def batches(self, sql: str, fields: Sequence[Field], size: int) -> Batches:
+        """The query's rows in the types of `fields`, about `size` bytes at a time."""
+        with self.executed(sql) as cursor:
+            wanted = 1
+            while rows := cursor.fetchmany(wanted):
+                batch = from_rows(rows, fields)
+                fitting = size * len(rows) // (_OBJECT_OVERHEAD * batch.nbytes + 1)
+                wanted = max(1, min(fitting, 4 * wanted, _MOST_ROWS))
+                yield batch
+
+    @contextmanager
+    def executed(self, sql: str) -> Iterator[Any]:
+        self.running = cursor = self.driver.cursor()
+        try:
+            cursor.execute(sql)
+            yield cursor
+        finally:
+            self.running = None
+            # A broken connection fails here again, which would hide the first error.
+            with suppress(Exception):
+                cursor.close()
+
+    def cancel(self) -> None:
+        """Stop the running statement. Another thread calls this."""
+        self.running.cancel()
+
+    def close(self) -> None:
+        self.driver.close()
+
+
+class Pool:
+    """Lends at most `size` sessions at once."""
+
+    def __init__(self, connect: Callable[[], Session], size: int, *, rejoins: bool) -> None:
+        """`rejoins` says that a new session sees the same snapshot, so that one which failed can be replaced."""
+        self.size = size if rejoins else 1
+        self._connect = connect
+        self._rejoins = rejoins
+        self._turns = threading.Semaphore(self.size)
+        self._lock = threading.Lock()
+        self._idle = [connect()]
+        self._busy: set[Session] = set()
+        self._closed = False
+
+    @contextmanager
+    def lend(self) -> Iterator[Session]:
+        with self._turns:
+            session = self._take()
+            sound = not self._rejoins
+            try:
+                yield session
+                sound = True
+            finally:
+                with self._lock:
+                    self._busy.remove(session)
+                    if sound and not self._closed:
+                        self._idle.append(session)
+                    else:
+                        _quietly(session.close)
+
+    def _take(self) -> Session:
+        with self._lock:
+            if self._closed:
+                raise SignoffError("the connection was closed before the reading ended")
+            session = self._idle.pop() if self._idle else self._connect()
+            self._busy.add(session)
+            return session
+
+    def cancel(self, session: Session) -> None:
+        with self._lock:
+            if session in self._busy:
+                _quietly(session.cancel)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for session in self._busy:
+                _quietly(session.cancel)
+            while self._idle:
+                _quietly(self._idle.pop().close)
+
+
+def _quietly(end: Callable[[], None]) -> None:
+    # A connection that is already lost has nothing left to end.
+    with suppress(Exception):
+        end()

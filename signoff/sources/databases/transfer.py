@@ -1,0 +1,104 @@
+"""Copy a scope's rows into Parquet files, partition by partition."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from signoff.errors import SignoffError
+from signoff.evidence.reading import Partition
+from signoff.sources.databases.fields import Field, Unfit, schema_of, unreadable
+from signoff.sources.databases.parts import Part
+from signoff.sources.databases.scope import Scope
+from signoff.sources.databases.session import Session
+from signoff.sources.source import Request, Staged
+
+_MOST_BATCH_BYTES = 2**24
+
+
+@dataclass
+class Transfer:
+    request: Request
+    scope: Scope
+    ranges: Sequence[str | None]
+    """Conditions of which each row meets exactly one."""
+    proof: str | None
+    """Equal in two runs only where both see the same rows."""
+    lend: Callable[[], AbstractContextManager[Session]]
+    quote: Callable[[str], str]
+    readers: int
+    _failed: threading.Event = field(default_factory=threading.Event)
+
+    def run(self) -> Staged:
+        fields = self.scope.fields
+        try:
+            return self._copy(fields, "part")
+        except Unfit:
+            self._failed.clear()
+        try:
+            # All columns that can give way do so at once, which bounds the work at two readings.
+            return self._copy([each.as_text() for each in fields], "text")
+        except Unfit as unfit:
+            column = next(each.column for each in fields if each.column.name == unfit.args[0])
+            raise unreadable(column, "has a value that does not fit its type") from None
+
+    def _copy(self, fields: Sequence[Field], stem: str) -> Staged:
+        selected = [f"{each.sql} AS {self.quote(each.column.name)}" for each in fields]
+        statements = [self.scope.where(condition).select(selected) for condition in self.ranges]
+        parts = [
+            Part(self.request.folder / f"{stem}-{number:05}.parquet", condition or "all rows", self._content(sql))
+            for number, (condition, sql) in enumerate(zip(self.ranges, statements, strict=True))
+        ]
+        with ThreadPoolExecutor(self.readers) as threads:
+            try:
+                done = list(threads.map(lambda part, sql: self._read(part, sql, fields), parts, statements))
+            except BaseException:
+                self._failed.set()
+                raise
+        partitions = tuple(partition for partition in done if partition)
+        return Staged(
+            files=tuple(part.file for part in parts),
+            columns=tuple(each.column for each in fields),
+            rows=sum(partition.rows for partition in partitions),
+            decimal=".",
+            partitions=partitions,
+            sql=(self.scope.select(selected),),
+        )
+
+    def _content(self, sql: str) -> str | None:
+        return self.proof and hashlib.sha256(repr((self.proof, sql)).encode()).hexdigest()
+
+    def _read(self, part: Part, sql: str, fields: Sequence[Field]) -> Partition | None:
+        """None where another partition failed, whose error then ends the transfer."""
+        if self.request.resume and (earlier := part.finished_earlier()):
+            self.request.progress(earlier.rows)
+            return earlier
+        # A reader holds the driver's batch, its converted copy, a row group, and that group's encoded pages.
+        size = min(self.request.memory // (6 * self.readers), _MOST_BATCH_BYTES)
+        try:
+            self._go_on()
+            with self.lend() as session, closing(session.batches(sql, fields, size // 2)) as batches:
+                return part.write(self._watched(batches), schema_of(fields), size, self.request.progress)
+        except _Abandoned:
+            return None
+        except BaseException:
+            self._failed.set()
+            raise
+
+    def _watched(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            self._go_on()
+            yield batch
+
+    def _go_on(self) -> None:
+        if self._failed.is_set():
+            raise _Abandoned
+
+
+class _Abandoned(SignoffError):
+    def __init__(self) -> None:
+        super().__init__("another partition failed")

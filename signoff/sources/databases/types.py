@@ -1,0 +1,48 @@
+"""The words in which each system says how its types are read."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+
+from signoff.contract.base import MOST_DIGITS, ColumnType
+from signoff.sources.databases.fields import TEXT, Field
+from signoff.sources.source import Column
+
+AS_TEXT = "CAST({} AS VARCHAR)"
+_MOMENTS = {"date": pa.date32(), "timestamp": pa.timestamp("us"), "timestamptz": pa.timestamp("us", "UTC")}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How to read one of a system's types. In its SQL, `{}` stands for the column."""
+
+    type: ColumnType
+    sql: str = "{}"
+    arrow: pa.DataType = TEXT
+    text_sql: str | None = None
+    length: int | None = None
+    precision: int | None = None
+    scale: int | None = None
+
+    def field(self, name: str, quoted: str, declared: str, nullable: bool | None) -> Field:
+        column = Column(name, self.type, declared, nullable, self.length, self.precision, self.scale)
+        text_sql = self.text_sql and self.text_sql.replace("{}", quoted)
+        return Field(column, self.sql.replace("{}", quoted), self.arrow, text_sql)
+
+
+def integer_kind(digits: int) -> Kind:
+    """For a type that 64 signed bits hold."""
+    return Kind("integer", arrow=pa.int64(), precision=digits)
+
+
+def decimal_kind(precision: int | None, scale: int | None, text_sql: str = AS_TEXT) -> Kind:
+    """For a driver that delivers Arrow."""
+    if precision is None or scale is None or not 0 <= scale <= precision <= MOST_DIGITS:
+        return Kind("decimal", text_sql, precision=precision, scale=scale)
+    return Kind("decimal", "{}", pa.decimal128(precision, scale), text_sql, precision=precision, scale=scale)
+
+
+def moment_kind(kind: Literal["date", "timestamp", "timestamptz"], precision: int | None = None) -> Kind:
+    """For a driver that delivers Arrow, and a type no finer than microseconds."""
+    return Kind(kind, "{}", _MOMENTS[kind], AS_TEXT, precision=precision)

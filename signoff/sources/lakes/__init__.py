@@ -1,0 +1,1 @@
+"""Table formats and object stores."""
