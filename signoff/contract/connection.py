@@ -15,6 +15,8 @@ class Connection(Model):
     """Of text files."""
     separator: Text | Literal["\t"] | None = None
     """Between the fields of text files. Default: the one that fits."""
+    quote: Literal['"', "'", "none"] = '"'
+    """What encloses a field of a text file that holds a separator or a line break."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark in text files. Default: the one that fits."""
     null: str | None = None

@@ -1,0 +1,75 @@
+"""Describe and stage whatever DuckDB can select, less the excluded rows."""
+
+from collections.abc import Callable
+
+from signoff.contract.tables import Exclusion
+from signoff.errors import SignoffError
+from signoff.sources.duck import Database, blaming, literal, quote
+from signoff.sources.duck_types import column_of, delivered
+from signoff.sources.source import Column, Request, Staged
+from signoff.sources.statements import parse_expression
+
+
+def create_view(db: Database, name: str, query: str) -> str:
+    """Give a name to a query that `parse_query` has accepted, and return SQL for that name."""
+    with blaming("the query cannot be prepared", "Correct it."):
+        # DuckDB's parser has the last word on where a statement ends.
+        if len(db.extract_statements(query)) != 1:
+            raise SignoffError("the query must be exactly one statement", "Contract SQL can only read.")
+        db.execute(f"CREATE OR REPLACE TEMP VIEW {quote(name)} AS {query}")
+    return f"temp.main.{quote(name)}"
+
+
+def describe_rows(db: Database, rows: str) -> tuple[Column, ...]:
+    """`rows` is whatever may follow FROM: a table, a view, a scan, or a query in brackets."""
+    with blaming("the table cannot be described"):
+        relation = db.sql(f"SELECT * FROM {rows}")
+        return tuple(map(column_of, relation.columns, relation.types))
+
+
+def stage_rows(db: Database, rows: str, request: Request, rewrite: Callable[[str], str] = str) -> Staged:
+    """Copy `rows` into the request's folder. `rewrite` may change each exclusion's predicate before it runs."""
+    file = request.folder / "rows.parquet"
+    with blaming("the rows cannot be read", "Check the data, and the query if there is one."):
+        relation = db.sql(f"SELECT * FROM {rows}")
+        kept = {
+            name: stored
+            for name, stored in zip(relation.columns, relation.types, strict=True)
+            if name not in request.skip
+        }
+        values = ", ".join(f"{delivered(quote(name), stored)} AS {quote(name)}" for name, stored in kept.items())
+        select = f"SELECT {values or 'NULL::BOOLEAN AS nothing'} FROM {rows}"
+        counts: dict[int | None, int] = {}
+        if request.exclusions:
+            cases = (
+                f"WHEN {_predicate(db, rows, exclusion, rewrite)} THEN {position}"
+                for position, exclusion in enumerate(request.exclusions)
+            )
+            first_match = f"CASE {' '.join(cases)} END"
+            with blaming("an exclusion cannot be evaluated", "Correct its `where`."):
+                counts = dict(db.execute(f"SELECT {first_match}, count(*) FROM {rows} GROUP BY 1").fetchall())
+            select += f" WHERE {first_match} IS NULL"
+        [(copied,)] = db.execute(f"COPY ({select}) TO {literal(file)} (FORMAT parquet, USE_TMP_FILE false)").fetchall()
+    if request.exclusions and copied != counts.get(None, 0):
+        raise SignoffError(
+            "the rows or their exclusions changed between two readings", "Use no random values in contract SQL."
+        )
+    excluded = {exclusion.id: counts.get(position, 0) for position, exclusion in enumerate(request.exclusions)}
+    return Staged(
+        files=(file,),
+        columns=tuple(column_of(name, stored) for name, stored in kept.items()),
+        rows=copied + sum(excluded.values()),
+        excluded=excluded,
+    )
+
+
+def _predicate(db: Database, rows: str, exclusion: Exclusion, rewrite: Callable[[str], str]) -> str:
+    what = f"the `where` of exclusion `{exclusion.id}`"
+    parse_expression(exclusion.where, "duckdb", what)
+    # On lines of its own, since it may end in a comment.
+    predicate = f"(\n{rewrite(exclusion.where).rstrip().rstrip(';')}\n)"
+    with blaming(f"{what} cannot be evaluated", "Correct it."):
+        if len(db.extract_statements(probe := f"SELECT 1 FROM {rows} WHERE {predicate}")) != 1:
+            raise SignoffError(f"{what} must be exactly one statement", "Contract SQL can only read.")
+        db.sql(probe)
+    return predicate

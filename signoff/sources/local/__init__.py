@@ -1,0 +1,1 @@
+"""Data files on this machine: Parquet, CSV, JSON Lines and workbooks."""

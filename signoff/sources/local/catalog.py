@@ -1,0 +1,118 @@
+"""Find a connection's tables by name."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from threading import RLock
+
+import duckdb
+
+from signoff.contract.connection import Connection
+from signoff.contract.names import fold
+from signoff.errors import SignoffError, suggest
+from signoff.sources.duck import Database
+from signoff.sources.local.folders import entries, parts_of, split_name
+from signoff.sources.local.parquet import ParquetTable
+from signoff.sources.local.table import FileTable
+
+
+@dataclass(frozen=True)
+class _Entry:
+    name: str
+    path: Path
+    sheet: str | None = None
+
+
+class Catalog:
+    def __init__(self, path: Path, connection: Connection) -> None:
+        self._path = path
+        self._connection = connection
+        self._lock = RLock()
+        self._db: Database | None = None
+        self._paths: dict[str, list[Path]] = {}
+        self._tables: dict[_Entry, FileTable] = {}
+
+    def names(self) -> list[str]:
+        return [entry.name for entry in self._entries()]
+
+    def find(self, name: str | None) -> FileTable:
+        with self._lock:
+            entry = self._entry(name or _stem(self._path))
+            if entry not in self._tables:
+                self._tables[entry] = self._open(entry)
+            return self._tables[entry]
+
+    def close(self) -> None:
+        with self._lock:
+            if self._db:
+                self._db.close()
+
+    def _entries(self) -> list[_Entry]:
+        return [entry for path in entries(self._path) for entry in self._within(path)]
+
+    def _within(self, path: Path) -> list[_Entry]:
+        """The tables in one file or folder. Only a workbook can hold several."""
+        if split_name(path.name)[1] != "workbook" or path.is_dir():
+            return [_Entry(_stem(path), path)]
+        from signoff.sources.local.workbook import filled_sheets
+
+        sheets = filled_sheets(parts_of(path)[0])
+        if path == self._path:
+            return [_Entry(sheet, path, sheet) for sheet in sheets]
+        return [_Entry(_stem(path) + f".{sheet}" * (len(sheets) > 1), path, sheet) for sheet in sheets]
+
+    def _entry(self, name: str) -> _Entry:
+        matches = self._matches(name)
+        if len(matches) > 1:
+            places = " and ".join(f"`{match.sheet or match.path.name}`" for match in matches)
+            remedy = "Name a file with its suffix and a sheet as `workbook.sheet`, or rename one of them."
+            raise SignoffError(f"`{name}` fits more than one table: {places}", remedy, place=str(self._path))
+        if not matches:
+            raise SignoffError(f"there is no table `{name}`", suggest(name, self.names()), place=str(self._path))
+        return matches[0]
+
+    def _matches(self, name: str) -> list[_Entry]:
+        """By a file's stem or whole name; else as a sheet, as `workbook.sheet`, or as `folder.file`."""
+        if not self._paths:
+            self._paths = _index(self._path)
+        wanted = fold(name)
+        if self._path.is_file() and (own := [each for each in self._entries() if fold(each.name) == wanted]):
+            return own
+        if wanted in self._paths:
+            return [entry for path in self._paths[wanted] for entry in self._within(path)]
+        matches = []
+        for outer, inner in ((wanted[:at], wanted[at + 1 :]) for at, char in enumerate(wanted) if char in "./"):
+            for path in self._paths.get(outer, []):
+                if path.is_dir():
+                    matches += [entry for file in _index(path).get(inner, []) for entry in self._within(file)]
+                else:
+                    matches += [entry for entry in self._within(path) if entry.sheet and fold(entry.sheet) == inner]
+        return matches
+
+    def _open(self, entry: _Entry) -> FileTable:
+        parts = parts_of(entry.path)
+        if parts[0].format != "parquet":
+            from signoff.sources.local.text_table import TextTable
+
+            return TextTable(entry.name, parts, self._connection, entry.sheet)
+        if self._db is None:
+            self._db = duckdb.connect(
+                config={
+                    "temp_directory": "",
+                    "autoinstall_known_extensions": False,
+                    "enable_external_file_cache": False,
+                }
+            )
+        return ParquetTable(entry.name, parts, self._db)
+
+
+def _stem(path: Path) -> str:
+    return split_name(path.resolve().name if path.name in ("", "..") else path.name)[0]
+
+
+def _index(folder: Path) -> dict[str, list[Path]]:
+    paths = defaultdict(list)
+    for path in entries(folder):
+        for name in {fold(path.name), fold(_stem(path))}:
+            paths[name].append(path)
+    return dict(paths)

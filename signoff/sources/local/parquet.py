@@ -1,0 +1,177 @@
+"""Parquet files, read in place wherever DuckDB reads every value whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from duckdb.sqltypes import DuckDBPyType
+
+from signoff.contract.base import MOST_DIGITS
+from signoff.errors import SignoffError
+from signoff.sources.duck import Database, blaming, literal, parquet_scan, quote
+from signoff.sources.duck_types import column_of, is_native
+from signoff.sources.local.folders import Part
+from signoff.sources.local.table import FileTable, Loaded, disagreement, refuse_twins
+from signoff.sources.source import Column, Request, Staged
+
+_DAMAGED = "the file is not Parquet, or is damaged", "Check that the export finished."
+
+
+@dataclass(frozen=True)
+class _Field:
+    column: Column
+    stored: DuckDBPyType
+    wide: bool
+    """It holds decimals of so many digits that DuckDB reads them as floats."""
+    int96: bool
+    """It holds Hive's timestamps, which DuckDB cuts to microseconds."""
+
+    @property
+    def kind(self) -> str:
+        return self.column.declared + (" (INT96)" if self.int96 else "")
+
+    @property
+    def nested(self) -> bool:
+        return self.column.type == "json"
+
+
+class ParquetTable(FileTable):
+    def __init__(self, name: str, parts: Sequence[Part], db: Database) -> None:
+        """`db` is for this module's own SQL. It is not confined, so contract SQL never runs there."""
+        super().__init__(name, parts)
+        self._db = db
+
+    def columns(self) -> tuple[Column, ...]:
+        stored = [field.column for field in self._fields]
+        return (*stored, *self.label_columns(column.name for column in stored))
+
+    def load(self, request: Request) -> Loaded:
+        fields = [field for field in self._fields if field.column.name not in request.skip]
+        columns = tuple(column for column in self.columns() if column.name not in request.skip)
+        files = tuple(part.path for part in self.parts)
+        rows = sum(_footer(part).num_rows for part in self.parts)
+        request.progress(rows)
+        staged = Staged(files, columns, rows, in_place=True, decimal=".")
+        fine = any(self._has_nanoseconds(field) for field in fields if field.int96)
+        values = {field.column.name: _value(field, fine, self.name) for field in fields}
+        for column in columns[len(fields) :]:
+            labels = ", ".join(literal(dict(part.labels)[column.name]) for part in self.parts)
+            values[column.name] = f"CAST([{labels}][stored.file_index::BIGINT + 1] AS VARCHAR)"
+        scan = f"{self._scan(fine)} AS stored"
+        if wide := [field.column.name for field in fields if field.wide]:
+            digits = self._write_as_text(wide, request.folder / "digits.parquet")
+            scan += f" POSITIONAL JOIN {parquet_scan([digits])} AS digits"
+            staged = replace(staged, files=(*files, digits))
+        selected = ", ".join(f"{value} AS {quote(name)}" for name, value in values.items()) or "NULL"
+        ready = len(columns) == len(fields) and not (fine or wide) and all(is_native(field.stored) for field in fields)
+        return Loaded(staged, f"(SELECT {selected} FROM {scan})", ready and not self._padded)
+
+    @cached_property
+    def _layouts(self) -> list[tuple[Part, dict[str, _Field]]]:
+        """Each distinct schema among the parts, with the first part that has it."""
+        footers: dict[str, tuple[Part, pq.FileMetaData]] = {}
+        for part in self.parts:
+            footer = _footer(part)
+            # The first line of the description is the object's address.
+            footers.setdefault(str(footer.schema).partition("\n")[2], (part, footer))
+        return [(part, self._read_fields(part, footer)) for part, footer in footers.values()]
+
+    @cached_property
+    def _fields(self) -> list[_Field]:
+        (first, known), *others = self._layouts
+        fields = dict(known)
+        for part, found in others:
+            for name in sorted(fields.keys() ^ found.keys()):
+                raise disagreement(first, part, name, *(("present", "missing")[:: 1 if name in fields else -1]))
+            for name, field in found.items():
+                typed = [each for each in (fields[name], field) if each.stored.id != "null"] or [field]
+                if typed[0].kind != typed[-1].kind:
+                    raise disagreement(first, part, name, typed[0].kind, typed[-1].kind)
+                nullable = fields[name].column.nullable or field.column.nullable
+                fields[name] = replace(typed[0], column=replace(typed[0].column, nullable=nullable))
+        return list(fields.values())
+
+    @property
+    def _padded(self) -> bool:
+        """Whether some part has no type for a column, as pandas writes one that is all NULL."""
+        return any(field.stored.id == "null" for _, fields in self._layouts for field in fields.values())
+
+    def _read_fields(self, part: Part, footer: pq.FileMetaData) -> dict[str, _Field]:
+        with blaming(*_DAMAGED, place=part.name), self._db.cursor() as cursor:
+            relation = cursor.sql(f"FROM {parquet_scan([part.path])}")
+            names, types = relation.columns, relation.types
+        schema = footer.schema.to_arrow_schema()
+        refuse_twins(schema.names, part.name)
+        leaves = [footer.schema.column(position) for position in range(footer.num_columns)]
+        wide = [leaf.path for leaf in leaves if leaf.precision > MOST_DIGITS]
+        int96 = [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]
+        fields = {}
+        for name, stored, field in zip(names, types, schema, strict=True):
+            column = column_of(name, stored, field.nullable)
+            if _holds(field, wide) and not field.type.num_fields:
+                sizes = field.type.precision, field.type.scale
+                column = Column(name, "decimal", "DECIMAL({},{})".format(*sizes), field.nullable, None, *sizes)
+            elif stored.id == "time with time zone":
+                # Parquet stores no offset, and most writers mark every time of day as UTC.
+                column = Column(name, "time", "TIME", field.nullable, precision=6)
+            fields[name] = _Field(column, stored, _holds(field, wide), _holds(field, int96))
+        return fields
+
+    def _scan(self, fine: bool) -> str:
+        options = ", int96_as = 'struct'" * fine + ", union_by_name = true" * self._padded
+        return f"{parquet_scan(part.path for part in self.parts).removesuffix(')')}{options})"
+
+    def _has_nanoseconds(self, field: _Field) -> bool:
+        name = quote(field.column.name)
+        test = (
+            rf"regexp_matches({name}::VARCHAR, ':\d\d\.\d{{7}}')" if field.nested else f"epoch_ns({name}.time) % 1000"
+        )
+        with blaming(*_DAMAGED, place=self.name), self._db.cursor() as cursor:
+            return bool(cursor.execute(f"SELECT 1 FROM {self._scan(fine=True)} WHERE {test} LIMIT 1").fetchall())
+
+    def _write_as_text(self, names: list[str], file: Path) -> Path:
+        schema = pa.schema((name, pa.string()) for name in names)
+        with pq.ParquetWriter(file, schema) as writer:
+            for part in self.parts:
+                try:
+                    with pq.ParquetFile(part.path) as stored:
+                        for batch in stored.iter_batches(columns=names):
+                            writer.write(batch.select(names).cast(schema))
+                except pa.ArrowException as error:
+                    raise SignoffError(*_DAMAGED, place=part.name, detail=str(error)) from None
+        return file
+
+
+def _footer(part: Part) -> pq.FileMetaData:
+    with part.path.open("rb") as file:
+        try:
+            return pq.read_metadata(file)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise SignoffError(*_DAMAGED, place=part.name, detail=str(error)) from None
+
+
+def _holds(field: pa.Field, leaves: list[str]) -> bool:
+    return any(leaf.startswith(f"{field.name}.") if field.type.num_fields else leaf == field.name for leaf in leaves)
+
+
+def _value(field: _Field, fine: bool, table: str) -> str:
+    name = quote(field.column.name)
+    if field.nested and (field.wide or (field.int96 and fine)):
+        raise SignoffError(
+            f"the nested column `{field.column.name}` holds decimals of more than {MOST_DIGITS} digits or INT96 "
+            "nanoseconds, which cannot be read whole",
+            "Export it as JSON text, or ignore it.",
+            place=table,
+        )
+    if field.wide:
+        return f"lower(digits.{name})"
+    if field.int96 and fine:
+        return f"stored.{name}.date || ' ' || stored.{name}.time"
+    return (
+        f"CAST(stored.{name} AS TIME)"
+        if field.column.type == "time" and not is_native(field.stored)
+        else f"stored.{name}"
+    )

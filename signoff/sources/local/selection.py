@@ -1,0 +1,100 @@
+"""Run a side's query and exclusions over files."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sqlglot import exp
+
+from signoff.contract.tables import Relation
+from signoff.errors import SignoffError
+from signoff.sources.duck import Database, blaming, quote
+from signoff.sources.duck_staging import create_view, describe_rows, stage_rows
+from signoff.sources.local.catalog import Catalog
+from signoff.sources.local.table import FileTable, Loaded
+from signoff.sources.local.typed_sql import View, type_predicate, type_query
+from signoff.sources.source import Column, Request, Staged
+from signoff.sources.statements import parse_query, tables_read
+
+_SIDE = "signoff side"
+
+
+class Selection:
+    """A table or a query, and the tables behind it."""
+
+    def __init__(self, catalog: Catalog, relation: Relation, loaded: Loaded | None = None) -> None:
+        """`loaded` is the relation's table, if it has been read already."""
+        self._query = relation.query
+        self._tables: dict[tuple[str, str], FileTable] = {}
+        if relation.query:
+            self._tree = parse_query(relation.query, "duckdb", "the query")
+            for table in tables_read(self._tree):
+                self._tables[table.db.lower(), table.name.lower()] = catalog.find(_written_name(table))
+        else:
+            self._tables["", ""] = catalog.find(relation.table)
+        self._loaded = {self._tables["", ""]: loaded} if loaded else {}
+
+    @property
+    def origins(self) -> frozenset[str]:
+        return frozenset(origin for table in self._tables.values() for origin in table.origins)
+
+    def load(self, request: Request) -> list[Path]:
+        """Read the tables, and return the files that their rows are in."""
+        for position, table in enumerate(self._tables.values()):
+            if table not in self._loaded:
+                folder = request.folder / f"table-{position}"
+                folder.mkdir(exist_ok=True)
+                # The SQL may read a column that the comparison ignores.
+                sql = "".join(exclusion.where for exclusion in request.exclusions).lower()
+                unread = [name for name in request.skip if '"' not in name and name.lower() not in sql]
+                skip = () if self._query or "*" in sql else unread
+                self._loaded[table] = table.load(replace(request, folder=folder, skip=skip))
+        return [file for loaded in self._loaded.values() for file in loaded.staged.files]
+
+    def describe(self, db: Database) -> tuple[Column, ...]:
+        return self._view(db).columns
+
+    def stage(self, db: Database, request: Request) -> Staged:
+        view = self._view(db)
+        staged = stage_rows(db, view.sql, request, lambda predicate: type_predicate(db, predicate, view))
+        for loaded in self._loaded.values():
+            for file in loaded.staged.files:
+                if file.is_relative_to(request.folder):
+                    file.unlink()
+        return replace(
+            staged,
+            columns=tuple(column for column in view.columns if column.name not in request.skip),
+            skipped_lines=sum(loaded.staged.skipped_lines for loaded in self._loaded.values()),
+            decimal=view.decimal,
+            separator=view.separator,
+            sql=(*filter(None, [self._query]), *(exclusion.where for exclusion in request.exclusions)),
+        )
+
+    def _view(self, db: Database) -> View:
+        views = {}
+        for (schema, name), table in self._tables.items():
+            staged, scan = self._loaded[table].staged, self._loaded[table].scan
+            sql = ".".join(map(quote, filter(None, (schema, name or table.name))))
+            with blaming("the table cannot be read", place=table.name):
+                db.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(schema or 'main')}; CREATE VIEW {sql} AS FROM {scan}")
+            columns = _as_seen(db, sql, staged.columns) if self._query else staged.columns
+            views[schema, name] = View(sql, table.name, columns, staged.decimal, staged.separator)
+        if not self._query:
+            return views["", ""]
+        query, passed = type_query(db, self._tree, views) or (self._query, {})
+        sql = create_view(db, _SIDE, query)
+        columns = list(describe_rows(db, sql))
+        for position in passed:
+            columns[position] = replace(columns[position], type=None)
+        return View.over([view for origins in passed.values() for view in origins], sql, tuple(columns))
+
+
+def _written_name(table: exp.Table) -> str:
+    if table.catalog:
+        raise SignoffError(f"the query reads `{table.sql('duckdb')}`, but files have no catalogs", "Name the file.")
+    return f"{table.db}.{table.name}" if table.db and table.db.lower() != "main" else table.name
+
+
+def _as_seen(db: Database, sql: str, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+    """To a query, values that only text can hold whole are like any other text of a file."""
+    textual = {column.name for column in describe_rows(db, sql) if column.type == "text"}
+    return tuple(replace(each, type=None) if each.name in textual and each.type != "text" else each for each in columns)

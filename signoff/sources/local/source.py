@@ -1,0 +1,104 @@
+"""A data file, or a folder of them, as a connection."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from signoff.contract.connection import Connection
+from signoff.contract.tables import Relation
+from signoff.errors import SignoffError
+from signoff.evidence.reading import Identity
+from signoff.sources.duck import Database, connect
+from signoff.sources.local.catalog import Catalog
+from signoff.sources.source import Description, Request, Source, Staged
+
+
+class LocalFiles(Source):
+    def __init__(self, name: str, connection: Connection, path: Path) -> None:
+        if not path.exists():
+            raise SignoffError(f"there is no file or folder `{path}`", "Check the path.", place=f"connection `{name}`")
+        self._path = path.absolute()
+        self._catalog = Catalog(self._path, connection)
+        self._running: set[Database] = set()
+        self._closed = False
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(system="files", location=str(self._path.resolve()))
+
+    def tables(self) -> list[str]:
+        with _explaining():
+            return self._catalog.names()
+
+    def describe(self, relation: Relation) -> Description:
+        if relation.version:
+            raise SignoffError("plain files keep no history", "Remove `version`.")
+        with _explaining():
+            if not relation.query:
+                table = self._catalog.find(relation.table)
+                return Description(table.name, table.columns(), origins=table.origins)
+            # sqlglot is slow to import, and most tables need no SQL.
+            from signoff.sources.local.selection import Selection
+
+            selection = Selection(self._catalog, relation)
+            # The types that a query computes from text follow from all of that text, so it is read here too.
+            with TemporaryDirectory(prefix="signoff-") as work:
+                request = Request(relation, Path(work))
+                with self._database(request, selection.load(request)) as db:
+                    return Description("query", selection.describe(db), origins=selection.origins)
+
+    def stage(self, request: Request) -> Staged:
+        request = self._stoppable(request)
+        with _explaining():
+            loaded = None
+            if not request.relation.query and not request.exclusions:
+                loaded = self._catalog.find(request.relation.table).load(request)
+                if loaded.ready:
+                    return loaded.staged
+            from signoff.sources.local.selection import Selection
+
+            selection = Selection(self._catalog, request.relation, loaded)
+            with self._database(request, selection.load(request)) as db:
+                return selection.stage(db, request)
+
+    def close(self) -> None:
+        self._closed = True
+        for db in list(self._running):
+            try:
+                db.interrupt()
+            except duckdb.ConnectionException:
+                continue  # It has just finished.
+        self._catalog.close()
+
+    def _stoppable(self, request: Request) -> Request:
+        def progress(rows: int) -> None:
+            if self._closed:
+                raise SignoffError("reading was stopped")
+            request.progress(rows)
+
+        return replace(request, progress=progress)
+
+    @contextmanager
+    def _database(self, request: Request, readable: list[Path]) -> Iterator[Database]:
+        with connect(request.folder, request.memory, readable) as db:
+            self._running.add(db)
+            try:
+                yield db
+            finally:
+                self._running.discard(db)
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SignoffError(
+            f"a file cannot be read or written: {error.strerror or error}",
+            "Check the path, its permissions and the free disk space.",
+            place=str(error.filename or ""),
+        ) from None

@@ -1,0 +1,60 @@
+"""What the formats have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from signoff.errors import SignoffError
+from signoff.sources.local.folders import Part
+from signoff.sources.source import Column, Request, Staged
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """All of a table's rows, where DuckDB can read them."""
+
+    staged: Staged
+    scan: str
+    """SQL that reads `staged.files` as the table."""
+    ready: bool = True
+    """Whether the engine can read those files as they are."""
+
+
+class FileTable(ABC):
+    def __init__(self, name: str, parts: Sequence[Part]) -> None:
+        self.name = name
+        self.parts = parts
+
+    @property
+    def origins(self) -> frozenset[str]:
+        statuses = (part.path.stat() for part in self.parts)
+        return frozenset(f"file:{status.st_dev}:{status.st_ino}" for status in statuses)
+
+    @abstractmethod
+    def columns(self) -> tuple[Column, ...]: ...
+
+    @abstractmethod
+    def load(self, request: Request) -> Loaded:
+        """Read the table, leaving the request's exclusions to the caller."""
+
+    def label_columns(self, stored: Iterable[str]) -> list[Column]:
+        """The columns that only the folders' names hold."""
+        taken = {name.lower() for name in stored}
+        names = dict(self.parts[0].labels)
+        return [Column(name, None, "folder name") for name in names if name.lower() not in taken]
+
+
+def refuse_twins(names: Iterable[str], place: str) -> None:
+    """DuckDB would rename one of two columns whose names differ only in case, and so could swap them."""
+    seen = set()
+    for name in names:
+        if name.lower() in seen:
+            raise SignoffError(f"two columns are named `{name}`", "Rename one of them.", place=place)
+        seen.add(name.lower())
+
+
+def disagreement(first: Part, other: Part, column: str, in_first: str, in_other: str) -> SignoffError:
+    return SignoffError(
+        f"the parts disagree: column `{column}` is {in_first} in `{first.name}` but {in_other} in `{other.name}`",
+        "Export them alike, or move one of them away.",
+    )

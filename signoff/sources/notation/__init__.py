@@ -1,0 +1,1 @@
+"""The ways in which text spells numbers, dates and times."""
