@@ -1,0 +1,70 @@
+"""Find the DuckDB type that holds every value of a spelt column exactly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from signoff.compare.arithmetic import finite
+from signoff.compare.session import Session, listed
+from signoff.compare.values import Typed, decimal_store
+
+_STORES = {
+    "boolean": "BOOLEAN", "date": "DATE", "time": "TIME", "timestamp": "TIMESTAMP",
+    "timestamptz": "TIMESTAMP WITH TIME ZONE", "uuid": "UUID",
+}  # fmt: skip
+_BIGINT_DIGITS = 18
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a column holds."""
+
+    misfits: bool
+    special: bool = False
+    """NaN or an infinite number."""
+    whole: int = 0
+    scale: int = 0
+    """Decimal places, of numbers or of seconds."""
+    floats: bool = False
+    """Whether each number is the shortest text of some float."""
+
+    def store(self, value: Typed) -> str | None:
+        """The type for its values, misfits and special numbers aside."""
+        if not value.is_number:
+            return _STORES.get(value.type) if self.scale <= 6 else None
+        if not self.scale and self.whole <= _BIGINT_DIGITS:
+            return "BIGINT"
+        return decimal_store(self.whole, self.scale)
+
+
+def survey(session: Session, relation: str, values: Sequence[Typed]) -> list[Survey]:
+    """Look at the values in one pass."""
+    if not values:
+        return []
+    texts = listed(f"{value.text} AS c{number}" for number, value in enumerate(values))
+    questions = listed(_questions(Typed(f"c{number}", value.type)) for number, value in enumerate(values))
+    answers = session.row(f"SELECT {questions} FROM (SELECT {texts} FROM {relation})", logged=False)
+    return [Survey(**{name: found or 0 for name, found in answer.items()}) for answer in answers]
+
+
+def _questions(value: Typed) -> str:
+    text = value.sql
+    questions = {"misfits": f"bool_or(is_misfit({text}))"}
+    if value.is_number:
+        questions["special"] = f"bool_or({text} IN ('NaN', 'Infinity', '-Infinity'))"
+        point = f"instr({text} || '.', '.')"
+        questions["whole"] = f"max(CASE WHEN {finite(value)} THEN {point} - 1 - starts_with({text}, '-')::INTEGER END)"
+        questions["scale"] = f"max(CASE WHEN NOT is_misfit({text}) THEN greatest(strlen({text}) - {point}, 0) END)"
+        if value.type == "float":
+            questions["floats"] = f"bool_and(float_text(TRY_CAST({text} AS DOUBLE)) IS NOT DISTINCT FROM {text})"
+    elif value.type in ("time", "timestamp", "timestamptz"):
+        fine = f"strlen({text}) > {15 if value.type == 'time' else 26} AND regexp_matches({text}, '^[^!].*\\.\\d{{7}}')"
+        questions["scale"] = f"max(CASE WHEN {fine} THEN 9 END)"
+    return "{" + listed(f"'{name}': {question}" for name, question in questions.items()) + "}"
+
+
+def narrowed(value: Typed, found: Survey) -> Typed:
+    """The spelt value in a quicker store, where one holds all of it."""
+    if found.floats:
+        return value.cast("DOUBLE")
+    store = None if found.misfits or found.special else found.store(value)
+    return value.cast(store) if store else value

@@ -1,0 +1,153 @@
+"""Compare all of a contract's tables. A fault in one does not stop the others."""
+
+import os
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from signoff.compare.checking import check_trees
+from signoff.compare.job import Job, Progress
+from signoff.compare.pairing import mentioned_names
+from signoff.compare.plan import Plan
+from signoff.compare.session import ENGINE, Session, open_engine
+from signoff.compare.staging import Described, Sources, describe, file_states, opened_sources, requests, stage
+from signoff.compare.table_run import TableRun
+from signoff.contract.tables import Table
+from signoff.errors import SignoffError
+from signoff.evidence.results import Comparison, TableResult, worst
+from signoff.sources.duck import Database, blaming
+from signoff.sources.source import Staged
+
+# Python, the libraries and DuckDB's own untracked buffers need room beside the engine's limit.
+_RESERVE = 200 * 2**20
+_ENGINE_SHARE = 0.72
+# A table of more values than this has the engine to itself. Smaller ones run side by side.
+_LARGE = 2_000_000
+_MOST_AT_ONCE = 8
+
+
+@dataclass
+class _Work:
+    """A table between the steps."""
+
+    number: int
+    table: Table
+    described: Described | None = None
+    staged: Mapping[str, Staged] = field(default_factory=dict)
+    states: list[tuple[int, ...]] = field(default_factory=list)
+    run: TableRun | None = None
+    result: TableResult | None = None
+
+    @property
+    def is_large(self) -> bool:
+        return any(side.rows * len(side.columns) > _LARGE for side in self.staged.values())
+
+
+def compare(job: Job) -> Comparison:
+    return _Runner(job).run()
+
+
+class _Runner:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.works = [_Work(number, table) for number, table in enumerate(job.contract.tables, 1)]
+        self.mentioned = mentioned_names(job.contract, check_trees(job.contract))
+        self.memory = int(max(job.memory - _RESERVE, _RESERVE) * _ENGINE_SHARE)
+        self.sessions: list[Session] = []
+
+    def run(self) -> Comparison:
+        job = self.job
+        with opened_sources(job) as sources:
+            self.each(lambda work: self.stage(sources, work))
+            identities = {name: source.identity for name, source in sources.working.items()}
+        readable = [file for work in self.works for side in work.staged.values() for file in side.files]
+        with open_engine(job.work, self.memory, readable) as db:
+            systems = {name: identity.system for name, identity in identities.items()}
+            self.each(lambda work: self.prepare(db, work, systems))
+            plans = {work.table.id: work.run.plan if work.run else None for work in self.works}
+            self.each(lambda work: self.judge(work, plans))
+        tables = tuple(work.result for work in self.works if work.result)
+        assert len(tables) == len(self.works)
+        comparison = Comparison(
+            verdict=worst(table.verdict for table in tables),
+            engine=ENGINE,
+            until=job.until or job.contract.snapshot.until,
+            connections=identities,
+            tables=tables,
+        )
+        if job.findings:
+            from signoff.compare.findings_file import write_findings
+
+            judged = (work for work in self.works if work.result and work.result.verdict != "error")
+            write_findings(job.findings, comparison, {work.table.id: work.run.parts for work in judged if work.run})
+        return comparison
+
+    def each(self, step: Callable[[_Work], None]) -> None:
+        """Take every table that is still under way through one step."""
+
+        def attempt(work: _Work) -> None:
+            try:
+                with blaming("the engine could not compare this table"):
+                    step(work)
+            except SignoffError as error:
+                work.result = _failure(work.table, error)
+            except OSError as error:
+                remedy = "Check the free space and the permissions of the work folder."
+                work.result = _failure(work.table, SignoffError(error.strerror or "a file could not be used", remedy))
+
+        pending = [work for work in self.works if work.result is None]
+        small, large = ([work for work in pending if work.is_large == size] for size in (False, True))
+        for chosen, at_once in ((small, min(os.cpu_count() or 1, _MOST_AT_ONCE)), (large, 1)):
+            pool = ThreadPoolExecutor(at_once)
+            try:
+                list(pool.map(attempt, chosen))
+            except BaseException:
+                # On Ctrl-C, stop the queries rather than wait for them.
+                for session in self.sessions:
+                    session.db.interrupt()
+                raise
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+
+    def teller(self, work: _Work) -> Callable[[str], None]:
+        def tell(step: str) -> None:
+            done = sum(other.result is not None for other in self.works)
+            self.job.progress(Progress(work.table.id, step, done, len(self.works)))
+
+        return tell
+
+    def stage(self, sources: Sources, work: _Work) -> None:
+        self.teller(work)("reading")
+        work.described = describe(self.job, sources, work.table, self.job.work / f"table-{work.number}")
+        work.staged = stage(sources, requests(self.job, work.described, self.mentioned, self.teller(work)))
+        work.states = file_states(work.staged)
+
+    def prepare(self, db: Database, work: _Work, systems: Mapping[str, str]) -> None:
+        assert work.described
+        self.teller(work)("reading the values' types")
+        session = Session(db, f"t{work.number}", work.described.folder)
+        self.sessions.append(session)
+        own = {systems[str(relation.connection)] for relation in work.described.relations.values()}
+        work.run = TableRun(self.job, session, work.described, work.staged, self.mentioned, own, self.teller(work))
+
+    def judge(self, work: _Work, plans: Mapping[str, Plan | None]) -> None:
+        assert work.run
+        try:
+            result = work.run.judge(plans, self.memory)
+        finally:
+            work.run.session.release()
+        if file_states(work.staged) != work.states:
+            raise SignoffError("a file changed while it was being compared", "Run again once nothing writes to it.")
+        work.result = result
+
+
+def _failure(table: Table, error: SignoffError) -> TableResult:
+    return TableResult(
+        id=table.id,
+        verdict="error",
+        coverage="none",
+        error=error.public,
+        error_detail=error.detail or None,
+        tier=table.tier,
+        key=table.key,
+    )

@@ -1,0 +1,115 @@
+"""Open a contract's connections, and bring each table's sides into the work folder."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from signoff.compare.job import Job
+from signoff.compare.pairing import Pairing, pair_columns
+from signoff.contract.names import fold
+from signoff.contract.tables import Relation, Role, Table
+from signoff.errors import SignoffError, suggest
+from signoff.sources.opening import open_source
+from signoff.sources.source import Description, Request, Source, Staged
+
+
+class Sources:
+    """A connection that does not open fails only the tables that read it."""
+
+    def __init__(self, opened: Mapping[str, Source | SignoffError]) -> None:
+        self._opened = opened
+
+    def of(self, relation: Relation) -> Source:
+        source = self._opened[str(relation.connection)]
+        if isinstance(source, SignoffError):
+            raise source
+        return source
+
+    @property
+    def working(self) -> dict[str, Source]:
+        return {name: source for name, source in self._opened.items() if isinstance(source, Source)}
+
+
+@contextmanager
+def opened_sources(job: Job) -> Iterator[Sources]:
+    opened: dict[str, Source | SignoffError] = {}
+    with ExitStack() as closing:
+        for name in job.contract.connections:
+            try:
+                if name not in job.connections:
+                    raise SignoffError(f"signoff.yaml has no connection `{name}`", suggest(name, job.connections))
+                opened[name] = source = open_source(name, job.connections[name], job.root)
+                closing.callback(source.close)
+            except SignoffError as error:
+                opened[name] = error
+        yield Sources(opened)
+
+
+@dataclass(frozen=True)
+class Described:
+    """A table whose sides have been found, and whose columns have been paired."""
+
+    table: Table
+    relations: Mapping[Role, Relation]
+    descriptions: Mapping[Role, Description]
+    pairing: Pairing
+    folder: Path
+
+
+def describe(job: Job, sources: Sources, table: Table, folder: Path) -> Described:
+    relations = job.contract.relations(table)
+    descriptions = {role: sources.of(relation).describe(relation) for role, relation in relations.items()}
+    return Described(table, relations, descriptions, pair_columns(table, descriptions), folder)
+
+
+def requests(
+    job: Job, described: Described, mentioned: Collection[str], tell: Callable[[str], None]
+) -> dict[str, Request]:
+    """What to stage: each side by its role and, for a watermark, `deletes` and `applied`."""
+    table = described.table
+
+    def request(name: str, relation: Relation, role: Role | None = None) -> Request:
+        folder = described.folder / name
+        folder.mkdir(parents=True, exist_ok=True)
+        read = 0
+
+        def progress(rows: int) -> None:
+            nonlocal read
+            read += rows
+            tell(f"reading the {name}: {read:,} rows")
+
+        side = "source" if role == "source" else "target"
+        return Request(
+            relation,
+            folder,
+            skip={name for name in described.pairing.ignored[role] if fold(name) not in mentioned} if role else (),
+            exclusions=[exclusion for exclusion in table.exclude if role and exclusion.side == side],
+            keyed=bool(table.key),
+            resume=job.resume,
+            memory=job.memory // 8,
+            progress=progress,
+        )
+
+    wanted: dict[str, Request] = {role: request(role, relation, role) for role, relation in described.relations.items()}
+    if table.watermark and (deletes := table.watermark.deletes):
+        connection = described.relations["source"].connection
+        wanted["deletes"] = request("deletes", Relation(table=deletes.table, connection=connection))
+    if table.watermark and (applied := table.watermark.applied):
+        connection = described.relations["target"].connection
+        wanted["applied"] = request("applied", Relation(query=applied, connection=connection))
+    return wanted
+
+
+def stage(sources: Sources, wanted: Mapping[str, Request]) -> dict[str, Staged]:
+    """Read all sides at once."""
+    with ThreadPoolExecutor(len(wanted)) as pool:
+        staged = pool.map(lambda request: sources.of(request.relation).stage(request), wanted.values())
+        return dict(zip(wanted, staged, strict=True))
+
+
+def file_states(staged: Mapping[str, Staged]) -> list[tuple[int, ...]]:
+    """Files that are read in place have no snapshot, so a change while they are read must be noticed."""
+    states = (file.stat() for side in staged.values() if side.in_place for file in side.files)
+    return [(state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]

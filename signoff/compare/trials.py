@@ -1,0 +1,77 @@
+"""Run a column's examples through the engine's own transforms."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from signoff.compare.contract_sql import columns_of, parse
+from signoff.compare.normalising import normalised
+from signoff.compare.pairing import Pair
+from signoff.compare.session import Session, listed, open_engine
+from signoff.compare.staged_side import StagedSide
+from signoff.compare.typing_rules import Agreed, settle_types
+from signoff.compare.values import unify
+from signoff.contract.columns import ColumnRule, Example
+from signoff.contract.model import Contract
+from signoff.contract.names import fold
+from signoff.contract.tables import Role, step_fits
+from signoff.errors import SignoffError
+from signoff.sources.duck import blaming, literal, quote
+from signoff.sources.source import Column, Staged
+
+_MEMORY = 256 * 2**20
+
+
+def try_examples(contract: Contract) -> None:
+    """An example has no schema, so its two values are read as if they stood in text files."""
+    with TemporaryDirectory() as folder, open_engine(Path(folder), _MEMORY) as db:
+        session = Session(db, "example", Path(folder))
+        for table in contract.tables:
+            for name, rule in table.columns.items():
+                for example in rule.examples:
+                    with blaming(f"an example of `{name}` cannot be worked out", place=f"table {table.id}"):
+                        _try(session, name, rule, example, f"table {table.id}")
+
+
+def _try(session: Session, name: str, rule: ColumnRule, example: Example, place: str) -> None:
+    tree = parse(rule.expression, f"the expression of `{name}`") if rule.expression else None
+    reads = {fold(column.name): column.name for column in columns_of(tree)} if tree else {"": rule.source or name}
+    given = (
+        example.source if isinstance(example.source, dict) else dict.fromkeys(list(reads.values())[:1], example.source)
+    )
+    if sorted(map(fold, given)) != sorted(map(fold, reads.values())):
+        wanted = listed(f"{column}: ..." for column in reads.values())
+        raise SignoffError(
+            f"an example of `{name}` does not give the columns that it reads",
+            f"Write `source: {{{wanted}}}`.",
+            place=place,
+        )
+    sides: dict[Role, StagedSide] = {"source": _side(session, given), "target": _side(session, {name: example.target})}
+    if example.target is None or None in given.values():
+        rule = rule.model_copy(update={"timezone": None})
+    settled = settle_types([Pair(name, tuple(given), rule, tree)], sides)[name]
+    outcome = "a value of another type"
+    if isinstance(settled, Agreed):
+        values = unify(list(settled.values.values()))
+        steps = [step for step in rule.normalize or () if step_fits(step, values[0].type)]
+        got, wanted = (
+            session.row(f"SELECT {normalised(value, steps).shown} FROM {side.relation}")[0]
+            for value, side in zip(values, sides.values(), strict=True)
+        )
+        if got == wanted:
+            return
+        outcome = _shown(got)
+    cause = f"an example of `{name}` fails: {listed(map(_shown, given.values()))} gives {outcome}, not {_shown(example.target)}"
+    raise SignoffError(cause, "Correct the rule or the example.", place=place)
+
+
+def _shown(value: str | None) -> str:
+    return "NULL" if value is None else f"`{value}`"
+
+
+def _side(session: Session, values: dict[str, str | None]) -> StagedSide:
+    path = session.folder / f"{session.name('values')}.parquet"
+    session.write(
+        f"SELECT {listed(f'{literal(value)}::VARCHAR AS {quote(name)}' for name, value in values.items())}", path
+    )
+    columns = tuple(Column(name, None, "text") for name in values)
+    return StagedSide(session, "example", Staged((path,), columns, rows=1, decimal="."), "example")

@@ -1,0 +1,183 @@
+"""Bring each pair of columns to the one type under which it is compared."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import duckdb
+
+from signoff.compare.arithmetic import multiplied
+from signoff.compare.pairing import Pair
+from signoff.compare.staged_side import StagedSide, Wish
+from signoff.compare.transforms import computed, localised, mapped
+from signoff.compare.values import Typed, convert, whole_numbers
+from signoff.contract.base import NUMBER_TYPES, ColumnType
+from signoff.contract.tables import Role
+from signoff.errors import SignoffError
+from signoff.sources.duck import blaming, literal
+
+_MOMENTS = ("date", "timestamp", "timestamptz")
+
+
+@dataclass(frozen=True)
+class Agreed:
+    """A pair under one type."""
+
+    type: ColumnType
+    """The type that the contract's `by_type` knows it by."""
+    values: dict[Role, Typed]
+
+
+@dataclass(frozen=True)
+class Unlike:
+    """A pair whose types do not go together."""
+
+    source: ColumnType
+    target: ColumnType
+
+
+def settle_types(pairs: Sequence[Pair], sides: Mapping[Role, StagedSide]) -> dict[str, Agreed | Unlike]:
+    source = sides["source"]
+    results = _expressions(pairs, source)
+    offered = {pair.name: _offered(pair, source, results) for pair in pairs}
+    found: dict[Role, dict[str, Typed]] = {"target": _read(pairs, sides["target"], "target", offered)}
+    wanted: dict[str, ColumnType | None] = {}
+    for pair in pairs:
+        # Between two text files, each must read as the type on its own.
+        guessed = offered[pair.name] is None and _is_text(pair, sides["target"], pair.name) and not pair.rule.transforms
+        wanted[pair.name] = None if guessed else found["target"][pair.name].type
+    found["source"] = source_values(pairs, source, wanted, results)
+    if "corrected" in sides:
+        types: dict[str, ColumnType | None] = {name: value.type for name, value in found["target"].items()}
+        found["corrected"] = _read(pairs, sides["corrected"], "corrected", types)
+
+    settled = {}
+    for pair in pairs:
+        values = {role: found[role][pair.name] for role in sides}
+        untyped = [sides[role].is_untyped(_column(pair, role)) for role in sides if not _computed(pair, role)]
+        if wanted[pair.name] is None and not pair.rule.type and not _akin(values["source"], values["target"]):
+            values = {role: convert(side.own[_column(pair, role)], "text") for role, side in sides.items()}
+            for side in sides.values():
+                side.notes.pop(pair.name, None)
+        settled[pair.name] = _agree(pair, values, lenient=any(untyped))
+    return settled
+
+
+def _column(pair: Pair, role: Role) -> str:
+    return pair.reads[0] if role == "source" else (role == "corrected" and pair.corrected) or pair.name
+
+
+def _computed(pair: Pair, role: Role) -> bool:
+    return role == "source" and pair.expression is not None
+
+
+def _is_text(pair: Pair, side: StagedSide, column: str) -> bool:
+    """Whether the column's spelling has to be found."""
+    spelt_freely = bool(pair.rule.format or pair.rule.timezone) and side.own[column].type == "text"
+    return side.is_untyped(column) or spelt_freely
+
+
+def _akin(source: Typed, target: Typed) -> bool:
+    both = (source.type, target.type)
+    return source.type == target.type or any(set(both) <= set(family) for family in (NUMBER_TYPES, _MOMENTS))
+
+
+def _offered(pair: Pair, source: StagedSide, results: Mapping[str, Typed]) -> ColumnType | None:
+    """The type that a text file on the target's side takes from the source, if it has one."""
+    if pair.expression is not None:
+        return None if results[pair.name].type == "text" and pair.rule.format else results[pair.name].type
+    if pair.rule.scale is not None:
+        return "decimal"
+    if pair.rule.map is not None or _is_text(pair, source, pair.reads[0]):
+        return None
+    return source.own[pair.reads[0]].type
+
+
+def _read(
+    pairs: Sequence[Pair], side: StagedSide, role: Role, offered: Mapping[str, ColumnType | None]
+) -> dict[str, Typed]:
+    wishes = {
+        pair.name: Wish(column, pair.rule.type or offered[pair.name], bool(pair.rule.type), pair.rule.format)
+        for pair in pairs
+        if _is_text(pair, side, column := _column(pair, role))
+    }
+    return {pair.name: side.own[_column(pair, role)] for pair in pairs} | side.grant(wishes)
+
+
+def _expressions(pairs: Sequence[Pair], source: StagedSide) -> dict[str, Typed]:
+    results = {}
+    for pair in pairs:
+        if pair.expression is None:
+            continue
+        with blaming(f"the expression of `{pair.name}` does not work on the source's columns"):
+            wishes = {name: Wish(name, format=pair.rule.format) for name in pair.reads if source.is_untyped(name)}
+            own = {name: source.own[name] for name in pair.reads}
+            try:
+                results[pair.name] = computed(
+                    source.session, source.relation, pair.expression, own | source.grant(wishes)
+                )
+            except duckdb.BinderException:
+                # A text file's column may look like numbers and yet be meant as text, as in `substr(code, 1, 2)`.
+                results[pair.name] = computed(source.session, source.relation, pair.expression, own)
+    return results
+
+
+def source_values(
+    pairs: Sequence[Pair],
+    source: StagedSide,
+    wanted: Mapping[str, ColumnType | None],
+    results: Mapping[str, Typed] | None = None,
+) -> dict[str, Typed]:
+    """The source's values after their transforms."""
+    values = dict(_expressions(pairs, source) if results is None else results)
+    plain = [pair for pair in pairs if pair.expression is None]
+    wishes = {
+        pair.name: _wish(pair, source, wanted[pair.name]) for pair in plain if _is_text(pair, source, pair.reads[0])
+    }
+    granted = source.grant(wishes)
+    for pair in plain:
+        rule, own = pair.rule, source.own[pair.reads[0]]
+        value = granted.get(pair.name, own)
+        if rule.scale is not None:
+            value = multiplied(convert(value, "decimal"), rule.scale)
+        elif rule.map is not None:
+            zoned_itself = rule.timezone and value.type in _MOMENTS
+            column_type = value.type if zoned_itself else rule.type or wanted[pair.name] or "text"
+            value = mapped(source.session, rule, own, value, column_type)
+        values[pair.name] = value
+    return values
+
+
+def _wish(pair: Pair, source: StagedSide, wanted: ColumnType | None) -> Wish:
+    rule, column = pair.rule, pair.reads[0]
+    if rule.scale is not None:
+        return Wish(column, "decimal", bool(rule.type))
+    listed = [literal(old) for old, _ in rule.map or () if old is not None]
+    unlisted = f"{source.own[column].sql} NOT IN ({', '.join(listed)})" if listed else "true"
+    return Wish(column, rule.type or wanted, bool(rule.type), rule.format, unlisted)
+
+
+def _agree(pair: Pair, values: dict[Role, Typed], *, lenient: bool) -> Agreed | Unlike:
+    rule, source, target = pair.rule, values["source"], values["target"]
+    types = {value.type for value in values.values()}
+    known_as = rule.type or ("decimal" if lenient and types == {"integer", "decimal"} else target.type)
+    if rule.timezone:
+        if "timestamptz" not in types or types == {"timestamptz"}:
+            cause = f"`timezone` on `{pair.name}` needs one side with a zone and one without"
+            raise SignoffError(cause, "Remove it. To move times between zones, use an `expression`.")
+        column_type: ColumnType = rule.type if rule.type and rule.type != "timestamptz" else "timestamp"
+    elif rule.type != "text" and "timestamptz" in types and types & {"timestamp", "date"}:
+        return Unlike(source.type, target.type)
+    elif lenient and types == {"date", "timestamp"} and not rule.type:
+        known_as = column_type = "timestamp"
+    elif rule.type or rule.transforms or len(types) == 1 or types <= set(NUMBER_TYPES):
+        column_type = known_as
+    else:
+        return Unlike(source.type, next(value.type for value in values.values() if value.type != source.type))
+    return Agreed(known_as, {role: as_compared(pair, value, column_type) for role, value in values.items()})
+
+
+def as_compared(pair: Pair, value: Typed, column_type: ColumnType) -> Typed:
+    if pair.rule.timezone and value.type == "timestamptz":
+        value = localised(value, pair.rule.timezone)
+    value = convert(value, column_type)
+    return whole_numbers(value) if pair.rule.type == "integer" else value
