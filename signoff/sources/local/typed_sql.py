@@ -4,55 +4,20 @@ A text file's column is typed only when it meets the other side. So `SELECT zip`
 while `sum(amount)` and `IsTest = 1` need numbers. Each such use is wrapped in an exact conversion.
 """
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from collections.abc import Mapping
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
-from signoff.contract.base import MOST_DIGITS
 from signoff.errors import SignoffError
-from signoff.sources.duck import Database, blaming, quote
-from signoff.sources.source import Column
-from signoff.sources.spelling import Ask, Doubt, choose_spellings
+from signoff.sources.duck import Database, quote
+from signoff.sources.local.sql_needs import Need, need_of
+from signoff.sources.local.sql_values import Origins, View, conversion
 
-_TAKE_TEXT = (
-    exp.Like, exp.ILike, exp.SimilarTo, exp.Glob, exp.RegexpLike, exp.RegexpILike, exp.RegexpFullMatch,
-    exp.RegexpExtract, exp.RegexpReplace, exp.DPipe, exp.Concat, exp.ConcatWs, exp.Trim, exp.Upper, exp.Lower,
-    exp.Length, exp.Substring, exp.Left, exp.Right, exp.Pad, exp.Replace, exp.Translate, exp.Reverse, exp.StartsWith,
-    exp.EndsWith, exp.Contains, exp.StrPosition, exp.Split, exp.SplitPart, exp.StrToTime, exp.StrToDate, exp.MD5,
-    exp.SHA2, exp.GroupConcat, exp.JSONExtract, exp.JSONExtractScalar, exp.Is, exp.Count,
-)  # fmt: skip
-_PASS_ON = (exp.Select, exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Window, exp.Star)
-_MATCH = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Coalesce, exp.Nullif, exp.Case)
-_MOMENTS = {"date": "DATE", "timestamp": "TIMESTAMP", "timestamptz": "TIMESTAMPTZ"}
 _VALUE = "signoff_value"
 
-
-@dataclass(frozen=True, eq=False)
-class View:
-    """Rows in the database, and what is known of how their text is spelt."""
-
-    sql: str
-    name: str
-    columns: tuple[Column, ...]
-    decimal: Literal[".", ","] | None
-    separator: str | None
-
-    @classmethod
-    def over(cls, views: Sequence["View"], sql: str, columns: tuple[Column, ...]) -> Self:
-        """Rows drawn from several views keep only what holds for all of them."""
-        marks, separators = {view.decimal for view in views}, {view.separator for view in views}
-        name = ", ".join(dict.fromkeys(view.name for view in views))
-        return cls(sql, name, columns, *(each.pop() if len(each) == 1 else None for each in (marks, separators)))
-
-
-Origins = tuple[tuple[View, str], ...]
-"""The columns of text whose values an expression hands on unchanged."""
 Views = Mapping[tuple[str, str], View]
 """By schema and name as the query writes them, in lower case."""
 
@@ -85,7 +50,7 @@ class _Typing:
     def __init__(self, db: Database, views: Views) -> None:
         self._db = db
         self._views = views
-        self._conversions: dict[Origins, exp.Expr | None] = {}
+        self._conversions: dict[tuple[Origins, Need], exp.Expr | None] = {}
 
     def rewrite(self, query: exp.Query) -> tuple[exp.Query, dict[int, list[View]]]:
         tree = query.copy()
@@ -104,16 +69,21 @@ class _Typing:
         return tree, {position: [view for view, _ in origins] for position, origins in enumerate(outputs) if origins}
 
     def _rewrite_scope(self, scope: Scope) -> None:
+        for order in list(scope.find_all(exp.Ordered)):
+            if isinstance(order.this, exp.Var) and order.name.upper() == "ALL":
+                positions = (exp.column(select.alias_or_name, quoted=True) for select in _selects(scope))
+                order.replace([exp.Ordered(**order.args | {"this": column}) for column in positions])
+                scope.clear_cache()
         for column in list(scope.find_all(exp.Column)):
-            if _computes(column):
-                self._convert(column, self._origins(column, scope))
+            self._convert(column, self._origins(column, scope), need_of(column))
         branches = _branches(scope)
         for position in range(min(len(_selects(branch)) for branch in branches)):
             found = [self._origins(_selects(branch)[position], branch) for branch in branches]
-            # Text that is united with typed values, or is the value of a subquery, cannot wait for its type.
-            if not all(found) or scope.is_subquery:
+            forms = {(view.decimal, view.separator) for origins in found for view, _ in origins}
+            # Text cannot wait for its type if it is united with values of another form, or is a subquery's value.
+            if not all(found) or len(forms) > 1 or scope.is_subquery:
                 for branch, origins in zip(branches, found, strict=True):
-                    self._convert(_selects(branch)[position].unalias(), origins)
+                    self._convert(_selects(branch)[position].unalias(), origins, "own")
 
     def _origins(self, node: exp.Expr, scope: Scope) -> Origins:
         node = node.unalias().unnest()
@@ -144,14 +114,14 @@ class _Typing:
         ]
         return tuple(origin for origins in found for origin in origins) if all(found) else ()
 
-    def _convert(self, node: exp.Expr, origins: Origins) -> None:
-        if not origins:
+    def _convert(self, node: exp.Expr, origins: Origins, need: Need) -> None:
+        if not origins or need == "text":
             return
-        if origins not in self._conversions:
-            sql = _conversion(self._db, origins)
-            self._conversions[origins] = sqlglot.parse_one(sql, dialect="duckdb") if sql else None
-        if conversion := self._conversions[origins]:
-            node.replace(exp.replace_placeholders(conversion, **{_VALUE: node.copy()}))
+        if (origins, need) not in self._conversions:
+            sql = conversion(self._db, origins, need, f"${_VALUE}")
+            self._conversions[origins, need] = sqlglot.parse_one(sql, dialect="duckdb") if sql else None
+        if converted := self._conversions[origins, need]:
+            node.replace(exp.replace_placeholders(converted, **{_VALUE: node.copy()}))
 
 
 def _same(name: str, other: str) -> bool:
@@ -163,59 +133,4 @@ def _selects(scope: Scope) -> list[exp.Expr]:
 
 
 def _branches(scope: Scope) -> list[Scope]:
-    return [leaf for branch in scope.union_scopes for leaf in _branches(branch)] or [scope]
-
-
-def _computes(column: exp.Column) -> bool:
-    user = column.parent
-    while isinstance(user, exp.Paren | exp.Alias | exp.Distinct | exp.Tuple):
-        user = user.parent
-    if isinstance(user, exp.Cast):
-        return not user.to.is_type(*exp.DataType.TEXT_TYPES, "json")
-    if isinstance(user, exp.Anonymous):
-        return user.name.lower() != "try_strptime"
-    if isinstance(user, exp.If) and isinstance(user.parent, exp.Case):
-        user = user.parent
-    if isinstance(user, _MATCH):
-        return not any(_is_plain_text(value) for value in _operands(user))
-    return not isinstance(user, _TAKE_TEXT + _PASS_ON)
-
-
-def _operands(node: exp.Expr) -> Iterable[exp.Expr]:
-    for operand in node.iter_expressions():
-        yield from operand.iter_expressions() if isinstance(operand, exp.If) else [operand]
-
-
-def _is_plain_text(node: exp.Expr) -> bool:
-    return node.is_string and not re.match(r"\d{4}-\d\d-\d\d", node.name)
-
-
-def _conversion(db: Database, origins: Origins) -> str | None:
-    """SQL that reads a placeholder as the type that all the text fits, if there is one that holds it exactly."""
-    union = " UNION ALL ".join(f"SELECT {quote(name)}::VARCHAR AS text FROM {view.sql}" for view, name in origins)
-    view, name = View.over([view for view, _ in origins], f"({union})", ()), origins[0][1]
-    try:
-        [spelling] = choose_spellings(
-            db, view.sql, [Ask("text", name, None)], decimal=view.decimal, separator=view.separator, place=view.name
-        )
-    except Doubt as doubt:
-        if doubt.setting != "format":
-            raise
-        remedy = f"Say which in the SQL, as in `strptime({name}, '%d/%m/%Y')`."
-        raise SignoffError(doubt.cause, remedy, place=doubt.place, detail=doubt.detail) from None
-    plain = spelling.plain("text")
-    with blaming(f"column `{name}` cannot be read", place=view.name):
-        [(filled, whole, scale, endless)] = db.execute(rf"""
-            SELECT count(plain), max(len(regexp_extract(plain, '\d+')) + exponent),
-                max(greatest(len(regexp_extract(plain, '\.(\d+)', 1)) - exponent, 0)), bool_or(plain ILIKE '%n%')
-            FROM (SELECT {plain} AS plain, coalesce(TRY_CAST(split_part(lower(plain), 'e', 2) AS INT), 0) AS exponent
-                  FROM {view.sql})
-        """).fetchall()
-    value = spelling.plain(f"${_VALUE}")
-    if not filled:
-        return "NULL"
-    if spelling.type in _MOMENTS:
-        return f"CAST({value} AS {_MOMENTS[spelling.type]}{'_NS' * (scale > 6)})" if scale <= 9 else None
-    if spelling.type == "text" or endless or whole + scale > MOST_DIGITS:
-        return None
-    return f"CAST({value} AS {'BIGINT' if scale == 0 and whole <= 18 else f'DECIMAL({MOST_DIGITS}, {scale})'})"
+    return [leaf for branch in scope.set_operation_scopes for leaf in _branches(branch)] or [scope]

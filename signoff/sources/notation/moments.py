@@ -20,8 +20,9 @@ _CLOCK = (
     rf"(?:(?P<half>[ap])\.?m\.?)? *(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d(?::\d\d)?)?)?"
 )
 _PARTS = "['day', 'hour', 'minute', 'second', 'fraction', 'half', 'zone']"
-_ENDLESS = "-?infinity"
-_SHAPE = rf"(?i)[{BLANKS}]*(?:[a-z]+,? )?(?:\d+|[a-z]+)[-/., ]+(?:\d+|[a-z]+)[-/., ]+\d+(?:[ t,].*)?|{_ENDLESS}"
+# These have one spelling only, which is the plain one.
+_REMOTE = r"-?infinity|\d{4}-\d\d-\d\d.* BC|\d{5,6}-\d\d-\d\d(?: \d\d:.*)?"
+_SHAPE = rf"(?i)[{BLANKS}]*(?:[a-z]+,? )?(?:\d+|[a-z]+)[-/., ]+(?:\d+|[a-z]+)[-/., ]+\d+(?:[ t,].*)?|{_REMOTE}"
 
 # Of a date whose separators have become single blanks.
 _SURE = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%A %d %B %Y", "%A %B %d %Y")
@@ -88,7 +89,7 @@ def _survey_orders(ask: Ask) -> Survey[Spelling | None]:
     first, second = (read(column) for read in readers.values())
     short = matches(_words(column), _SHORT_YEAR)
     filled, day_first, month_first, both, doubtful, shorts, short_example, ordered = yield [
-        f"count(*) FILTER (NOT {matches(column, _ENDLESS)})",
+        f"count(*) FILTER (NOT {matches(column, _REMOTE)})",
         *(f"count(*) FILTER ({test})" for test in (first.fits, second.fits, f"{first.fits} AND {second.fits}")),
         f"min({column}) FILTER ({first.day} <> {second.day})",
         f"count(*) FILTER ({short})",
@@ -136,7 +137,7 @@ def _survey_kind(ask: Ask, read: Callable[[str], _Reading], note: str | None) ->
         value = read(column)
         text = f"{value.day}::VARCHAR" + f" || ' ' || {value.clock} || {value.zone}" * (kind != "date")
         fits = f"{value.fits} AND ({value.zone} <> '') = {kind == 'timestamptz'}"
-        return f"CASE WHEN {matches(column, _ENDLESS)} THEN {column} WHEN {fits} THEN {text} END"
+        return f"CASE WHEN {matches(column, _REMOTE)} THEN {column} WHEN {fits} THEN {text} END"
 
     return Spelling(kind, note, plain)
 

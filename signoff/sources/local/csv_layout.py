@@ -1,0 +1,130 @@
+"""Tell a CSV file's separator and header from its first rows."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from statistics import mode
+
+from signoff.contract.connection import Connection
+from signoff.errors import SignoffError
+from signoff.sources.local.header import SAMPLE_ROWS, Row, find_header, name_columns
+from signoff.sources.local.text_file import MOST_COLUMNS
+
+SAMPLE_BYTES = 2**20
+_SEPARATORS = (",", ";", "\t", "|", "~", "^", "\x01")
+_ALIASES = {"tab": "\t", "\\t": "\t", "space": " "}
+_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_STAND_IN = "\uffff"
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: dict[int, str]
+    """By position. Fields at other positions must be empty."""
+    least_fields: int
+    usual_fields: int
+    header: Row
+    fit: int
+    """How many of the first rows it accounts for; 0 if that is less than half of them."""
+
+
+def find_layout(text: str, whole: bool, connection: Connection, place: str) -> Layout | None:
+    """None for an empty file. `whole` says whether `text` is all of the file."""
+    given = _ALIASES.get(connection.separator or "", connection.separator)
+    if given and (set(given) & {"\r", "\n", connection.quote}):
+        raise SignoffError("a separator cannot hold a quote or a line break", "Correct `separator`.")
+    if hint := _HINT.match(text):
+        given, text = given or hint[1], text[hint.end() :]
+    if given:
+        return _layout(text, whole, given, connection, place)
+    layouts, refusals = [], []
+    for separator in (each for each in _SEPARATORS if each in text):
+        try:
+            layout = _layout(text, whole, separator, connection, place)
+        except SignoffError as refusal:
+            refusals.append((_regularity(text, whole, separator, connection), refusal))
+            continue
+        if layout and len(layout.header.cells) > 1:
+            layouts.append(layout)
+    best = sorted(layouts, key=_rank)
+    if refusals:
+        regularity, refusal = max(refusals, key=lambda each: each[0])
+        if regularity > (best[0].fit + 1 if best else 1):
+            raise refusal
+    if not best:
+        return _layout(text, whole, ",", connection, place)
+    rivals = [layout for layout in best if _rank(layout) == _rank(best[0])]
+    if len(rivals) > 1 and not (rivals := [layout for layout in rivals if layout.separator == "\t"]):
+        raise SignoffError(
+            f"the fields could be separated by `{best[0].separator}` or by `{best[1].separator}`",
+            "Say which with the connection's `separator` (`--separator` for `diff`).",
+            place=place,
+        )
+    return _spaced(text, whole, rivals[0], connection, place)
+
+
+def _rank(layout: Layout) -> tuple[int, int, bool]:
+    return -layout.fit, layout.header.line, layout.separator in "~^"
+
+
+def _spaced(text: str, whole: bool, layout: Layout, connection: Connection, place: str) -> Layout:
+    """Where a blank follows every separator, as in a file typed by hand, it belongs to the separator."""
+    body = "".join(islice(io.StringIO(text, newline=""), layout.header.line - 1, None))
+    unquoted = re.sub(r'"[^"]*"', "", body if whole else body.rpartition("\n")[0])
+    if layout.separator + " " in unquoted and not re.search(f"{re.escape(layout.separator)}(?! )", unquoted):
+        return _layout(text, whole, layout.separator + " ", connection, place) or layout
+    return layout
+
+
+def _layout(text: str, whole: bool, separator: str, connection: Connection, place: str) -> Layout | None:
+    rows = _sample(text, whole, separator, connection)
+    if not rows:
+        if not whole:
+            raise SignoffError("no header ends within the file's first MiB", "Check that it is CSV.", place=place)
+        return None
+    position = find_header(rows, connection.header_line, place)
+    header, below = rows[position], rows[position + 1 :]
+    if len(header.cells) > MOST_COLUMNS:
+        raise SignoffError(f"the header has more than {MOST_COLUMNS:,} fields", "Check that it is CSV.", place=place)
+    fitting = [row for row in below if row.extent <= len(header.cells) and len(row.cells) >= header.extent]
+    names = name_columns(header, fitting, len(header.cells))
+    least = max(names) + 1
+    set_off = position if position and rows[position - 1].last_line + 1 < header.line else 0
+    fit = 1 + len(fitting) + set_off if 2 * len(fitting) >= len(below) else 0
+    usual = max(mode(len(row.cells) for row in fitting or [header]), least)
+    return Layout(separator, names, least, usual, header, fit)
+
+
+def _regularity(text: str, whole: bool, separator: str, connection: Connection) -> int:
+    """How many rows this separator splits into the same number of fields, if that is most of them."""
+    widths = [len(row.cells) for row in _sample(text, whole, separator, connection)] or [1]
+    count = widths.count(mode(widths))
+    return count if mode(widths) > 1 and 2 * count > len(widths) else 0
+
+
+def _sample(text: str, whole: bool, separator: str, connection: Connection) -> list[Row]:
+    rows = list(islice(_rows(text, separator, connection), SAMPLE_ROWS))
+    cut_off = rows and not whole and rows[-1].last_line >= len(text.encode().splitlines())
+    return rows[:-1] if cut_off else rows
+
+
+def _rows(text: str, separator: str, connection: Connection) -> Iterator[Row]:
+    line = (connection.header_line or 1) - 1
+    lines = (each.replace(separator, _STAND_IN) for each in islice(io.StringIO(text, newline=""), line, None))
+    if connection.quote == "none":
+        reader = csv.reader(lines, delimiter=_STAND_IN, quoting=csv.QUOTE_NONE)
+    else:
+        reader = csv.reader(lines, delimiter=_STAND_IN, quotechar=connection.quote, skipinitialspace=True)
+    above = line
+    try:
+        for fields in reader:
+            cells = [field.replace(_STAND_IN, separator).strip() for field in fields]
+            if any(cells):
+                yield Row(line + 1, cells, above + reader.line_num)
+            line = above + reader.line_num
+    except csv.Error:
+        return  # A very long field ends the sample. The rows themselves are read by another parser.

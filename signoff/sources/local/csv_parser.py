@@ -1,0 +1,140 @@
+"""Split blocks of CSV records into columns, and find the records that do not fit the header."""
+
+import codecs
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from signoff.contract.connection import Connection
+from signoff.sources.local.csv_layout import Layout
+from signoff.sources.local.csv_syntax import Syntax, as_scalar
+from signoff.sources.local.text_file import MOST_COLUMNS
+
+STAND_IN = b"\x1f"
+"""Replaces a separator of several bytes, which Arrow does not take."""
+_BLANK = " \t\x1a"
+
+
+class BrokenError(Exception):
+    """A record at `offset` in its block cannot be read. `text` is None if it is not UTF-8."""
+
+    def __init__(self, offset: int, text: bytes | None, cause: str = "", remedy: str = "") -> None:
+        super().__init__(cause)
+        self.offset, self.text, self.cause, self.remedy = offset, text, cause, remedy
+
+
+class Parser:
+    def __init__(self, layout: Layout, connection: Connection, keyed: bool) -> None:
+        separator = layout.separator.encode()
+        quote = "" if connection.quote == "none" else connection.quote
+        self.long_separator = separator if len(separator) > 1 else b""
+        self.syntax = Syntax(STAND_IN if self.long_separator else separator, quote.encode())
+        self.skipped = 0
+        self._layout = layout
+        self._keyed = keyed
+        marker = connection.null or ""
+        self._quoted_marker = bool(quote) and len(marker) > 1 and marker[0] == marker[-1] == quote
+        self._marker = marker[1:-1] if self._quoted_marker else marker
+
+    def parse(self, block: bytes) -> Iterator[pa.Table]:
+        try:
+            as_scalar(block).cast(pa.large_string())
+        except pa.ArrowInvalid:
+            try:
+                block.decode()
+            except UnicodeDecodeError as error:
+                raise BrokenError(error.start, None) from None
+        table, odd = self._read(block, self._layout.usual_fields, keep_blank_lines=True)
+        if not self._keyed and self._layout.usual_fields > 1 and self._empty_rows(table) is not None:
+            # Without a key, a row of empty fields is data, but a blank line is not.
+            lines, (table, _) = len(table), self._read(block, self._layout.usual_fields, keep_blank_lines=False)
+            self.skipped += lines - len(table)
+        yield self._named(table, block)
+        for width, records in odd.items():
+            if width > 2 * MOST_COLUMNS:
+                raise self._first_broken(block)
+            if width >= self._layout.least_fields:
+                text = "\n".join(["", *records, ""]).encode()
+                yield self._named(self._read(text, width, keep_blank_lines=False)[0], block)
+            elif any(record.strip(_BLANK + self.syntax.separator.decode()) for record in records):
+                raise self._first_broken(block)
+            else:
+                self.skipped += len(records)
+
+    def _read(self, block: bytes, width: int, keep_blank_lines: bool) -> tuple[pa.Table, dict[int, list[str]]]:
+        """The records of that width, and the others by theirs."""
+        odd = defaultdict(list)
+
+        def set_aside(record: csv.InvalidRow) -> str:
+            odd[record.actual_columns].append(record.text)
+            return "skip"
+
+        names = [str(position) for position in range(width)]
+        table = csv.read_csv(
+            # Arrow takes U+FEFF at the start of its input for a byte order mark.
+            pa.BufferReader(codecs.BOM_UTF8 + block if block.startswith(codecs.BOM_UTF8) else block),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 8),
+            csv.ParseOptions(
+                delimiter=self.syntax.separator.decode(),
+                quote_char=self.syntax.quote.decode() or False,
+                newlines_in_values=True,
+                ignore_empty_lines=not keep_blank_lines,
+                invalid_row_handler=set_aside,
+            ),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[self._marker],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=self._quoted_marker,
+                check_utf8=False,
+            ),
+        )
+        return table, odd
+
+    def _named(self, table: pa.Table, block: bytes) -> pa.Table:
+        names = self._layout.names
+        for position, values in enumerate(table.columns):
+            if position not in names and pc.any(pc.not_equal(pc.utf8_trim(values, _BLANK), "")).as_py():
+                raise self._first_broken(block)
+        table = table.select(list(names)).rename_columns(list(names.values()))
+        if self._keyed and (empty := self._empty_rows(table)) is not None:
+            rows, table = len(table), table.filter(pc.invert(empty))
+            self.skipped += rows - len(table)
+        if self.long_separator:
+            restore = STAND_IN.decode(), self.long_separator.decode()
+            return pa.table([pc.replace_substring(values, *restore) for values in table.columns], table.column_names)
+        return table
+
+    def _empty_rows(self, table: pa.Table) -> pa.ChunkedArray | None:
+        """Which rows have only empty fields, if any has."""
+
+        def is_empty(values: pa.ChunkedArray) -> pa.ChunkedArray:
+            return pc.fill_null(pc.equal(values, ""), False) if self._marker else pc.is_null(values)
+
+        if not pc.any(is_empty(table.column(0))).as_py():
+            return None
+        empty = reduce(pc.and_, map(is_empty, table.columns))
+        return empty if pc.any(empty).as_py() else None
+
+    def _first_broken(self, block: bytes) -> BrokenError:
+        layout, nothing = self._layout, (b"", self.syntax.quote * 2, self._marker.encode())
+        for record in self.syntax.record.finditer(block):
+            fields = [field.strip(_BLANK.encode()) for field in self.syntax.field.findall(record[0])]
+            stray = [at for at, field in enumerate(fields) if at not in layout.names and field not in nothing]
+            if stray and stray[-1] < len(layout.header.cells):
+                cause = f"field {stray[0] + 1} holds a value, but the header gives it no name"
+                return BrokenError(record.start(), record[0], cause, "Name that column.")
+            if stray or len(fields) > 2 * MOST_COLUMNS or (any(fields) and len(fields) < layout.least_fields):
+                return BrokenError(
+                    record.start(),
+                    record[0],
+                    f"the row has {len(fields)} field{'s' * (len(fields) != 1)}, but the header on line "
+                    f"{layout.header.line} has {layout.least_fields}",
+                    "Correct the row, or remove it if it is a footer. If the header was misread, set the "
+                    "connection's `separator` or `header_line` (`--separator` or `--header-line` for `diff`).",
+                )
+        return BrokenError(0, block, "a row from here on does not fit the header", "Correct it.")

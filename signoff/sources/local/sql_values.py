@@ -1,0 +1,82 @@
+"""Convert a file's text to the DuckDB type that holds all of it exactly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from signoff.contract.base import MOST_DIGITS
+from signoff.errors import SignoffError
+from signoff.sources.duck import Database, blaming, quote
+from signoff.sources.local.sql_needs import Need
+from signoff.sources.source import Column
+from signoff.sources.spelling import Ask, Doubt, Spelling, choose_spellings
+
+_MOMENTS = ("date", "timestamp", "timestamptz")
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Rows in the database, and what is known of how their text is spelt."""
+
+    sql: str
+    name: str
+    columns: tuple[Column, ...]
+    decimal: Literal[".", ","] | None
+    separator: str | None
+
+    @classmethod
+    def over(cls, views: Sequence["View"], sql: str, columns: tuple[Column, ...]) -> Self:
+        """Rows drawn from several views keep only what holds for all of them."""
+        marks, separators = {view.decimal for view in views}, {view.separator for view in views}
+        name = ", ".join(dict.fromkeys(view.name for view in views))
+        return cls(sql, name, columns, *(each.pop() if len(each) == 1 else None for each in (marks, separators)))
+
+
+Origins = tuple[tuple[View, str], ...]
+"""The columns of text whose values an expression hands on unchanged."""
+
+
+def conversion(db: Database, origins: Origins, need: Need, value: str) -> str | None:
+    """SQL that converts `value`, or None if it is to stay text."""
+    union = " UNION ALL ".join(f"SELECT {quote(name)}::VARCHAR AS text FROM {view.sql}" for view, name in origins)
+    view, name = View.over([view for view, _ in origins], f"({union})", ()), origins[0][1]
+    spelling = _spelling(db, view, name, need)
+    if spelling.type == "text":
+        return None
+    plain = spelling.plain("text")
+    with blaming(f"column `{name}` cannot be read", place=view.name):
+        [(filled, misfit, whole, scale, endless)] = db.execute(rf"""
+            SELECT count(text), min(text) FILTER (plain IS NULL), max(len(regexp_extract(plain, '\d+')) + power),
+                max(greatest(len(regexp_extract(plain, '\.(\d+)', 1)) - power, 0)), bool_or(plain ILIKE '%n%')
+            FROM (SELECT text, {plain} AS plain,
+                    CASE WHEN contains(plain, 'e') THEN split_part(plain, 'e', 2)::BIGINT ELSE 0 END AS power
+                FROM {view.sql})
+        """).fetchall()
+    if not filled:
+        return "NULL"
+    refusal = f"the SQL computes with column `{name}`, but"
+    remedy = f"Correct the file, or say in the SQL how to read `{name}::VARCHAR`."
+    if misfit is not None:
+        cause = f"{refusal} not all its values are {'dates' if spelling.type in _MOMENTS else 'numbers'}"
+        raise SignoffError(cause, remedy, place=view.name, detail=f"For example: {misfit!r}")
+    if store := _store(spelling, whole, scale, endless):
+        return f"CAST({spelling.plain(value)} AS {store})"
+    raise SignoffError(f"{refusal} no exact type holds all its values", remedy, place=view.name)
+
+
+def _spelling(db: Database, view: View, name: str, need: Need) -> Spelling:
+    ask = Ask("text", name, "decimal" if need == "number" else "date" if need == "moment" else None, need != "own")
+    try:
+        return choose_spellings(db, view.sql, [ask], decimal=view.decimal, separator=view.separator, place=view.name)[0]
+    except Doubt as doubt:
+        if doubt.setting == "format":
+            doubt.remedy = f"Say which in the SQL, as in `strptime({name}, '%d/%m/%Y')`."
+        raise
+
+
+def _store(spelling: Spelling, whole: int, scale: int, endless: bool) -> str | None:
+    if spelling.type in _MOMENTS:
+        return spelling.type.upper() + "_NS" * (scale > 6) if scale <= 9 else None
+    if endless or whole + scale > MOST_DIGITS:
+        return None
+    return "BIGINT" if scale == 0 and whole <= 18 else f"DECIMAL({MOST_DIGITS}, {scale})"

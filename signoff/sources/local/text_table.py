@@ -1,0 +1,126 @@
+"""Copy CSV files, JSON Lines or sheets into Parquet, as text."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from signoff.contract.connection import Connection
+from signoff.contract.names import fold
+from signoff.errors import SignoffError
+from signoff.sources.duck import parquet_scan
+from signoff.sources.local.csv_file import CsvFile
+from signoff.sources.local.folders import Part
+from signoff.sources.local.json_lines import JsonLines
+from signoff.sources.local.table import FileTable, Loaded, disagreement, refuse_twins
+from signoff.sources.local.text_file import TextFile
+from signoff.sources.source import Column, Request, Staged
+
+_MOST_BATCH_BYTES = 16 * 2**20
+
+
+class TextTable(FileTable):
+    def __init__(self, name: str, parts: Sequence[Part], connection: Connection, sheet: str | None) -> None:
+        super().__init__(name, parts)
+        self._connection = connection
+        self._sheet = sheet
+
+    @property
+    def origins(self) -> frozenset[str]:
+        if self.parts[0].format != "workbook":
+            return super().origins
+        from signoff.sources.local.sheet import Sheet
+
+        sheets = {file.title for file in self._files if isinstance(file, Sheet)}
+        return frozenset(f"{origin}:{sheet}" for origin in super().origins for sheet in sheets)
+
+    def columns(self) -> tuple[Column, ...]:
+        return (*self._stored, *self.label_columns(column.name for column in self._stored))
+
+    def load(self, request: Request) -> Loaded:
+        columns = tuple(column for column in self.columns() if column.name not in request.skip)
+        names = [column.name for column in columns or self.columns()]
+        # Copies, since a file counts as it reads, and another table of the run may be reading it too.
+        files = [copy(file) for file in self._files]
+        for file in files:
+            if isinstance(file, JsonLines):
+                file.columns = self._stored
+        size = min(max(request.memory // 16, 2**16), _MOST_BATCH_BYTES)
+        path, rows = request.folder / "text.parquet", 0
+        batches = (self._aligned(batch, file, names) for file in files for batch in file.batches(request.keyed, size))
+        for count in _write(batches, names, path):
+            rows += count
+            request.progress(count)
+        marks, separators = {file.decimal for file in files} - {None}, {file.separator for file in files}
+        staged = Staged(
+            files=(path,),
+            columns=columns,
+            rows=rows,
+            skipped_lines=sum(file.skipped_lines for file in files),
+            decimal=marks.pop() if marks else None,
+            separator=separators.pop() if len(separators) == 1 else None,
+        )
+        return Loaded(staged, parquet_scan([path]))
+
+    @cached_property
+    def _files(self) -> list[TextFile]:
+        files = [file for part in self.parts if (file := self._open(part)).columns]
+        if not files:
+            raise SignoffError("the file is empty", "Check that the export finished.", place=self.parts[0].name)
+        return files
+
+    def _open(self, part: Part) -> TextFile:
+        if part.format != "workbook":
+            return (CsvFile if part.format == "csv" else JsonLines)(part, self._connection)
+        from signoff.sources.local.sheet import Sheet
+
+        return Sheet(part, self._connection, self._sheet)
+
+    @cached_property
+    def _stored(self) -> list[Column]:
+        first, *others = self._files
+        if isinstance(first, JsonLines):
+            # A key that no record of one part has is NULL there, and one that is nested anywhere is JSON.
+            every = [column for file in self._files for column in file.columns]
+            merged = {column.name: column for column in every} | {each.name: each for each in every if each.type}
+            refuse_twins(merged, self.name)
+            return list(merged.values())
+        for file in self._files:
+            refuse_twins((column.name for column in file.columns), file.part.name)
+        for file in others:
+            known, found = ({fold(column.name): column.name for column in each.columns} for each in (first, file))
+            if len(known) == len(found) and len(first.columns) != len(file.columns):
+                raise SignoffError(f"`{first.part.name}` and `{file.part.name}` differ in width", "Export them alike.")
+            for name in sorted(known.keys() ^ found.keys()):
+                states = ("present", "missing") if name in known else ("missing", "present")
+                raise disagreement(first.part, file.part, (known | found)[name], *states)
+        return list(first.columns)
+
+    def _aligned(self, batch: pa.Table, file: TextFile, names: list[str]) -> pa.Table:
+        """The batch under the table's names, in their order, with the values of its folders' names."""
+        labels = dict(file.part.labels)
+        own = {spell(name): name for spell in (fold, str) for name in batch.column_names}
+        arrays = []
+        for name in names:
+            found = own.get(name) or own.get(fold(name))
+            arrays.append(batch[found] if found else pa.repeat(pa.scalar(labels.get(name), pa.string()), len(batch)))
+        return pa.table(arrays, names)
+
+
+def _write(batches: Iterator[pa.Table], names: list[str], path: Path) -> Iterator[int]:
+    """Write each batch while the next is read, and yield its number of rows."""
+    schema = pa.schema((name, pa.string()) for name in names)
+    options = {"use_dictionary": False, "write_statistics": False, "compression": "snappy"}
+    with pq.ParquetWriter(path, schema, **options) as writer, ThreadPoolExecutor(1) as thread:
+        writing: Future[None] | None = None
+        for batch in batches:
+            if writing:
+                writing.result()
+            writing = thread.submit(writer.write_table, batch) if len(batch) else None
+            yield len(batch)
+        if writing:
+            writing.result()
