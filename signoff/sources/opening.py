@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 from signoff.contract.connection import Connection
 from signoff.contract.settings import expand
 from signoff.errors import SignoffError, suggest
 from signoff.sources.databases.address import Address, read_address
+from signoff.sources.drivers import import_driver
+from signoff.sources.lakes.layout import holds_lake_tables
 from signoff.sources.source import Source
 
 
@@ -23,6 +24,17 @@ class _Connector:
 _CONNECTORS = (
     _Connector(("postgresql", "postgres"), "databases.postgres:Postgres", "postgres"),
     _Connector(("mysql", "mariadb"), "databases.mysql:MySQL", "mysql"),
+    _Connector(("sqlserver", "mssql"), "databases.sqlserver:SQLServer", "sqlserver"),
+    _Connector(("oracle",), "databases.oracle:Oracle", "oracle"),
+    _Connector(("snowflake",), "databases.snowflake:Snowflake", "snowflake"),
+    _Connector(("bigquery",), "databases.bigquery:BigQuery", "bigquery"),
+    _Connector(("databricks",), "databases.databricks:Databricks", "databricks"),
+    _Connector(("teradata",), "databases.teradata:Teradata", "teradata"),
+    _Connector(("redshift",), "databases.redshift:Redshift", "redshift"),
+    _Connector(("trino",), "databases.trino:Trino", "trino"),
+    _Connector(("spanner",), "databases.spanner:Spanner", "spanner"),
+    _Connector(("iceberg",), "lakes.iceberg:IcebergCatalog", "iceberg"),
+    _Connector(("s3",), "lakes.store:Bucket"),
 )
 _DATABASE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3", ".duckdb", ".ddb")
 
@@ -45,7 +57,10 @@ def _open_address(name: str, connection: Connection, address: Address, root: Pat
     by_scheme = {each: connector for connector in _CONNECTORS for each in connector.schemes}
     if scheme not in by_scheme:
         raise SignoffError(f"there is no connector for `{scheme}://`", suggest(scheme, by_scheme))
-    return _load(by_scheme[scheme], name, connection, address)
+    connector = by_scheme[scheme]
+    module, _, class_name = connector.home.partition(":")
+    source: Source = getattr(import_driver(module, connector.extra), class_name)(name, connection, address)
+    return source
 
 
 def _open_path(name: str, connection: Connection, path: Path) -> Source:
@@ -60,6 +75,10 @@ def _open_path(name: str, connection: Connection, path: Path) -> Source:
         return DuckDBFile(name, connection, path)
     if path.suffix.lower() in _DATABASE_SUFFIXES and path.is_file():
         raise SignoffError(f"{path} is neither a SQLite nor a DuckDB database", "Is it empty, or encrypted?")
+    if holds_lake_tables(path):
+        from signoff.sources.lakes.store import Folder
+
+        return Folder(name, connection, path)
     from signoff.sources.local.source import LocalFiles
 
     return LocalFiles(name, connection, path)
@@ -80,16 +99,3 @@ def _first_bytes(path: Path, state: tuple[int, int, int]) -> bytes:
     """Remembered, since closing a file drops the locks that this process holds on it for another connection."""
     with path.open("rb") as file:
         return file.read(16)
-
-
-def _load(connector: _Connector, name: str, connection: Connection, place: Address | Path) -> Source:
-    module, _, class_name = connector.home.partition(":")
-    try:
-        kind = getattr(import_module(f"signoff.sources.{module}"), class_name)
-    except ImportError as error:
-        raise SignoffError(
-            f"its driver is not installed ({error})",
-            f'Install the extra `{connector.extra}`: in signoff\'s folder, run `pip install ".[{connector.extra}]"`.',
-        ) from None
-    source: Source = kind(name, connection, place)
-    return source

@@ -17,13 +17,15 @@ from signoff.contract import names
 from signoff.contract.connection import Connection
 from signoff.contract.tables import Exclusion, Relation
 from signoff.errors import SignoffError, suggest
-from signoff.sources.databases.fields import Field, Unfit, unreadable
+from signoff.evidence.reading import Identity
+from signoff.sources.databases.fields import Field, unreadable
 from signoff.sources.databases.guard import Fragment, predicate_fragment, query_fragment
+from signoff.sources.databases.kinds import Kind
 from signoff.sources.databases.lineage import tables_named
 from signoff.sources.databases.scope import Scope, TableName
 from signoff.sources.databases.session import Pool, Row, Session
 from signoff.sources.databases.transfer import Transfer
-from signoff.sources.databases.types import Kind
+from signoff.sources.drivers import driver_errors
 from signoff.sources.source import Column, Description, Request, Source, Staged
 
 
@@ -37,11 +39,14 @@ class Database(Source):
     forbidden: ClassVar[str | None] = None
     """A pattern for the functions that reach files or the network, even in a read-only transaction."""
 
+    _identity: Identity
+    """Set by the first `_connect`, at the latest."""
+
     def __init__(self, name: str, connection: Connection) -> None:
         self.name = name
         self.connection = connection
         self._scopes: dict[Relation, Scope] = {}
-        with self._blaming("cannot connect", public=True):
+        with driver_errors("cannot connect", self._place, lambda error: (self._explain(error)[0], True)):
             self._pool = Pool(self._connect, connection.max_parallel, rejoins=self.rejoins)
 
     # What each system states.
@@ -67,9 +72,6 @@ class Database(Source):
         if version:
             raise SignoffError(f"{self.identity.system} keeps no versions of a table", "Remove `version`.")
         return ".".join(map(self.quote, table))
-
-    def _query_sql(self, query: Fragment) -> str:
-        return f"({query.sql}) q"
 
     def _view_sql(self, table: TableName) -> str | None:
         """The definition of a view, where the server shows it."""
@@ -98,6 +100,10 @@ class Database(Source):
 
     # What they all offer.
 
+    @property
+    def identity(self) -> Identity:
+        return self._identity
+
     def quote(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.dialect)
 
@@ -118,7 +124,8 @@ class Database(Source):
     @contextmanager
     def session(self) -> Iterator[Session]:
         """Wait for a turn. Whoever holds one session must not ask for another."""
-        with self._blaming("the reading failed"), self._pool.lend() as session, self._timed(session):
+        blaming = driver_errors("the reading failed", self._place, self._explain)
+        with blaming, self._pool.lend() as session, self._timed(session):
             yield session
 
     def tables(self) -> list[str]:
@@ -186,7 +193,7 @@ class Database(Source):
                 raise SignoffError("a `query` takes no `version`", "Name the version in its SQL.")
             query = query_fragment(relation.query, self.dialect)
             self._vet(query)
-            return Scope("query", None, self._query_sql(query))
+            return Scope("query", None, f"({query.sql}) q")
         name, table = self._find(relation.table or "")
         return Scope(name, table, self._table_sql(table, relation.version), version=relation.version)
 
@@ -253,15 +260,3 @@ class Database(Source):
             if expired.is_set():
                 cause = f"a query ran past the statement timeout of {seconds} s"
                 raise SignoffError(cause, "Raise `statement_timeout`.", place=self._place) from None
-
-    @contextmanager
-    def _blaming(self, cause: str, public: bool = False) -> Iterator[None]:
-        try:
-            yield
-        except (SignoffError, Unfit):
-            raise
-        except Exception as error:  # Drivers raise errors of their own, of sockets, of HTTP clients and of Arrow.
-            message, harmless = self._explain(error)
-            if public or harmless:
-                raise SignoffError(f"{cause}: {' '.join(message.split())}", place=self._place) from None
-            raise SignoffError(cause, place=self._place, detail=message) from None

@@ -1,61 +1,41 @@
 """DuckDB files. While one is open for reading, no other process can write to it."""
 
-import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import cast
 
 import duckdb
-import pyarrow as pa
+from duckdb.sqltypes import DuckDBPyType
 
 from signoff.contract.connection import Connection
+from signoff.errors import SignoffError
 from signoff.evidence.reading import Identity
 from signoff.sources import duck
 from signoff.sources.databases.database import Database
 from signoff.sources.databases.fields import Field, from_arrow
 from signoff.sources.databases.scope import Scope, TableName
 from signoff.sources.databases.session import Batches, Row, Session
-from signoff.sources.databases.types import AS_TEXT, Kind, decimal_kind, integer_kind, moment_kind
+from signoff.sources.duck_types import column_of, delivered
 
 _MEMORY = 2**29
-_KINDS = {
-    "TINYINT": integer_kind(3),
-    "UTINYINT": integer_kind(3),
-    "SMALLINT": integer_kind(5),
-    "USMALLINT": integer_kind(5),
-    "INTEGER": integer_kind(10),
-    "UINTEGER": integer_kind(10),
-    "BIGINT": integer_kind(19),
-    "UBIGINT": Kind("integer", AS_TEXT, precision=20),
-    "HUGEINT": Kind("integer", AS_TEXT, precision=39),
-    "UHUGEINT": Kind("integer", AS_TEXT, precision=39),
-    "BIGNUM": Kind("integer", AS_TEXT),
-    "FLOAT": Kind("float", arrow=pa.float32(), precision=32),
-    "DOUBLE": Kind("float", arrow=pa.float64(), precision=64),
-    "BOOLEAN": Kind("boolean", arrow=pa.bool_()),
-    "BLOB": Kind("binary", arrow=pa.binary()),
-    "DATE": moment_kind("date"),
-    "TIME": Kind("time", AS_TEXT, precision=6),
-    "TIME_NS": Kind("time", AS_TEXT, precision=9),
-    "TIMESTAMP": moment_kind("timestamp", 6),
-    "TIMESTAMP_S": Kind("timestamp", AS_TEXT, precision=0),
-    "TIMESTAMP_MS": Kind("timestamp", AS_TEXT, precision=3),
-    "TIMESTAMP_NS": Kind("timestamp", AS_TEXT, precision=9),
-    "TIMESTAMP WITH TIME ZONE": moment_kind("timestamptz", 6),
-    "TIMESTAMPTZ_NS": Kind("timestamptz", AS_TEXT, precision=9),
-    "UUID": Kind("uuid", AS_TEXT),
-    "JSON": Kind("json", AS_TEXT),
-    **dict.fromkeys(("VARCHAR", "ENUM", "BIT", "INTERVAL", "TIME WITH TIME ZONE", '"NULL"'), Kind("text", AS_TEXT)),
-}
+# Arrow or Parquet has no type that is sure to bring these back as they were.
+_SPELT_OUT = ("uuid", "time", "time_ns", "timestamp_s", "timestamp_ms", "timestamptz_ns")
 
 
 class _Session(Session):
     def rows(self, sql: str) -> list[Row]:
-        return list(self.driver.execute(sql).fetchall())
+        return list(self.relation(sql).fetchall())
 
     def batches(self, sql: str, fields: Sequence[Field], size: int) -> Batches:
-        for batch in self.driver.sql(sql).to_arrow_reader(8192):
+        for batch in self.relation(sql).to_arrow_reader(8192):
             yield from_arrow(batch, fields)
+
+    def relation(self, sql: str) -> duckdb.DuckDBPyRelation:
+        # DuckDB's parser has the last word on where a statement ends.
+        if len(self.driver.extract_statements(sql)) != 1:
+            raise SignoffError("contract SQL must be exactly one statement", "It can only read.")
+        return cast(duckdb.DuckDBPyRelation, self.driver.sql(sql))
 
     def cancel(self) -> None:
         self.driver.interrupt()
@@ -73,11 +53,8 @@ class DuckDBFile(Database):
         # Views name their tables by the file's stem, as DuckDB does when it opens the file itself.
         stem = self._path.name.split(".")[0]
         self._alias = f"{stem}_db" if stem.lower() in ("", "main", "temp", "system", "memory") else stem
+        self._identity = Identity(system="duckdb", location=str(self._path), version=duckdb.__version__)
         super().__init__(name, connection)
-
-    @property
-    def identity(self) -> Identity:
-        return Identity(system="duckdb", location=str(self._path), version=duckdb.__version__)
 
     def close(self) -> None:
         super().close()
@@ -114,9 +91,16 @@ class DuckDBFile(Database):
         return [f"duckdb:{file.st_dev}:{file.st_ino}:{'.'.join(table)}" for table in self._tables_behind(scope)]
 
     def _fields(self, scope: Scope) -> Iterable[Field]:
+        everything = scope.select(["*"])
+        nullable = {name: null == "YES" for name, _, null, *_ in self.query(f"DESCRIBE {everything}") if scope.table}
+        with self.session() as session:
+            relation = cast(_Session, session).relation(everything)
+            types = dict(zip(relation.columns, relation.types, strict=True))
+            values = [_value(self.quote(name), stored) for name, stored in types.items()]
+            schema = cast(_Session, session).relation(f"{scope.select(values)} LIMIT 0").to_arrow_table().schema
         return [
-            self.field(name, declared, _kind(declared), nullable == "YES" if scope.table else None)
-            for name, declared, nullable, *_ in self.query(f"DESCRIBE {scope.select(['*'])}")
+            Field(column_of(name, stored, nullable.get(name)), value, arrow)
+            for (name, stored), value, arrow in zip(types.items(), values, schema.types, strict=True)
         ]
 
     def _explain(self, error: Exception) -> tuple[str, bool]:
@@ -124,9 +108,5 @@ class DuckDBFile(Database):
         return str(error).split("\n\nLINE ")[0], isinstance(error, about_names | duckdb.PermissionException)
 
 
-def _kind(declared: str) -> Kind | None:
-    if declared.endswith("]") or declared.startswith(("STRUCT", "MAP", "UNION", "TUPLE")):
-        return Kind("json", "CAST(to_json({}) AS VARCHAR)")
-    if digits := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", declared):
-        return decimal_kind(int(digits[1]), int(digits[2]))
-    return _KINDS.get(re.split(r"\(| COLLATE", declared)[0])
+def _value(column: str, stored: DuckDBPyType) -> str:
+    return f"CAST({column} AS VARCHAR)" if stored.id in _SPELT_OUT else delivered(column, stored)

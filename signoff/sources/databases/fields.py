@@ -36,8 +36,12 @@ class Field:
         return replace(self, sql=self.text_sql, arrow=TEXT, text_sql=None) if self.text_sql else self
 
 
-class Unfit(Exception):
-    """The named column has a value, such as NaN or `infinity`, that only text can hold."""
+class Unfit(SignoffError):
+    """The column has a value, such as NaN or `infinity`, that only text can hold."""
+
+    def __init__(self, column: Column) -> None:
+        error = unreadable(column, "has a value that does not fit its type")
+        super().__init__(error.cause, error.remedy)
 
 
 def unreadable(column: Column, why: str) -> SignoffError:
@@ -65,9 +69,9 @@ def _cast(array: pa.Array, field: Field) -> pa.Array:
         try:
             array = array.cast(field.arrow, safe=True)
         except pa.ArrowInvalid:
-            raise Unfit(field.column.name) from None
+            raise Unfit(field.column) from None
     if field.text_sql and pa.types.is_temporal(field.arrow) and not _in_calendar(array):
-        raise Unfit(field.column.name)
+        raise Unfit(field.column)
     return array
 
 
@@ -91,10 +95,10 @@ def _array(values: Sequence[Any], field: Field) -> pa.Array:
             if kinds - {str}:
                 values = [None if value is None else _plain(value, field.column) for value in values]
         elif kinds - {_PYTHON_TYPES[field.arrow]}:
-            raise Unfit(field.column.name)
+            raise Unfit(field.column)
         array = pa.array(values, field.arrow)
     except OverflowError:
-        raise Unfit(field.column.name) from None
+        raise Unfit(field.column) from None
     except UnicodeError:
         raise unreadable(field.column, "holds text that is not valid Unicode") from None
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

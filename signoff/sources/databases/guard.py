@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import sqlglot
-from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from signoff.errors import SignoffError
 from signoff.sources.statements import parse_expression, parse_query
@@ -16,7 +15,6 @@ class Fragment:
     sql: str
     """As the user wrote it, since a translation might mean something else."""
     what: str
-    tree: exp.Expr
     calls: frozenset[str]
     """In lower case, each word before a bracket or a dot, which covers every function and package that it uses."""
 
@@ -25,14 +23,16 @@ class Fragment:
 
 
 def query_fragment(sql: str, dialect: str) -> Fragment:
-    return _cut(sql, dialect, "the query", parse_query(sql, dialect, "the query"))
+    parse_query(sql, dialect, "the query")
+    return _cut(sql, dialect, "the query")
 
 
 def predicate_fragment(sql: str, dialect: str, what: str) -> Fragment:
-    return _cut(sql, dialect, what, parse_expression(sql, dialect, what))
+    parse_expression(sql, dialect, what)
+    return _cut(sql, dialect, what)
 
 
-def _cut(sql: str, dialect: str, what: str, tree: exp.Expr) -> Fragment:
+def _cut(sql: str, dialect: str, what: str) -> Fragment:
     tokens = [token for token in sqlglot.tokenize(sql, dialect) if token.token_type != TokenType.SEMICOLON]
     calls = frozenset(
         token.text.lower()
@@ -44,4 +44,4 @@ def _cut(sql: str, dialect: str, what: str, tree: exp.Expr) -> Fragment:
     for before, token in pairwise(tokens):
         gap = sql[before.end + 1 : token.start]
         pieces += [" " if gap.strip() else gap, sql[max(token.start, before.end + 1) : token.end + 1]]
-    return Fragment("".join(pieces), what, tree, calls)
+    return Fragment("".join(pieces), what, calls)

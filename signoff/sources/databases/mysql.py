@@ -60,10 +60,6 @@ class MySQL(Database):
         self._address = address
         super().__init__(name, connection)
 
-    @property
-    def identity(self) -> Identity:
-        return self._identity
-
     def _log_in(self) -> Any:
         address = self._address
         options: dict[str, Any] = {**address.options, "charset": "utf8mb4"}

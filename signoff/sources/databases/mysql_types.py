@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 from pymysql.constants import FIELD_TYPE, FLAG
 
-from signoff.sources.databases.types import Kind, integer_kind
+from signoff.sources.databases.kinds import BINARY, Kind, integer_kind, split_declared
 
 _BINARY_CHARSET = 63
 _DIGITS = {"tinyint": 3, "smallint": 5, "mediumint": 8, "int": 10, "bigint": 19}
@@ -46,13 +46,10 @@ def declared_in_result(field: Any) -> str:
 
 
 def kind_of(declared: str) -> Kind | None:
-    name = re.split(r"\W", declared)[0]
-    size, scale = [*map(int, re.findall(r"\d+", declared.partition(")")[0])), None, None][:2]
+    name, size, scale = split_declared(declared)
     match name:
-        case "tinyint" if size == 1:
+        case "tinyint" | "bit" if size == 1:
             # This is BOOLEAN. Any value but 0 and 1 is then a misfit, and so never equal to true.
-            return Kind("boolean", "CAST({} + 0 AS CHAR)")
-        case "bit" if size == 1:
             return Kind("boolean", "CAST({} + 0 AS CHAR)")
         case "bit":
             return Kind("integer", "CAST({} AS UNSIGNED)", precision=len(str(2 ** (size or 64) - 1)))
@@ -84,5 +81,5 @@ def kind_of(declared: str) -> Kind | None:
         case "tinytext" | "text" | "mediumtext" | "longtext" | "enum" | "set" | "inet4" | "inet6":
             return Kind("text")
         case _ if re.fullmatch(rf"\w*(blob|binary)|vector|{_GEOMETRY}", name):
-            return Kind("binary", arrow=pa.binary())
+            return BINARY
     return None

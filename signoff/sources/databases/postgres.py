@@ -76,10 +76,6 @@ class Postgres(Database):
         self._holder: PostgresSession | None = None
         super().__init__(name, connection)
 
-    @property
-    def identity(self) -> Identity:
-        return self._identity
-
     def close(self) -> None:
         super().close()
         if self._holder:

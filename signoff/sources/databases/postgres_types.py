@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from signoff.sources.databases.types import AS_TEXT, Kind, decimal_kind, moment_kind
+from signoff.sources.databases.kinds import AS_TEXT, BINARY, BOOLEAN, FLOAT32, FLOAT64, Kind, decimal_kind, moment_kind
 
 # JSON has no place for bounds other than 1, so such an array stays whole as one string: `[0:1]={7,8}`.
 _ARRAY = "CAST(CASE WHEN CAST({} AS text) LIKE '[%' THEN to_json(CAST({} AS text)) ELSE to_json({}) END AS text)"
@@ -11,11 +11,11 @@ _KINDS = {
     "int4": Kind("integer", arrow=pa.int32(), precision=10),
     "int8": Kind("integer", arrow=pa.int64(), precision=19),
     "oid": Kind("integer", "CAST({} AS int8)", pa.int64(), precision=10),
-    "float4": Kind("float", arrow=pa.float32(), precision=32),
-    "float8": Kind("float", arrow=pa.float64(), precision=64),
+    "float4": FLOAT32,
+    "float8": FLOAT64,
     "money": Kind("decimal", "CAST(CAST({} AS numeric) AS text)"),
-    "bool": Kind("boolean", arrow=pa.bool_()),
-    "bytea": Kind("binary", arrow=pa.binary()),
+    "bool": BOOLEAN,
+    "bytea": BINARY,
     "date": moment_kind("date"),
     "text": Kind("text"),
     "uuid": Kind("uuid", AS_TEXT),
@@ -26,13 +26,17 @@ _KINDS = {
 _PRINTED = Kind("text", "CASE WHEN num_nulls({}) = 0 THEN format('%s', {}) END")
 
 
+def numeric_digits(modifier: int) -> tuple[int, int]:
+    """Precision and scale. The scale is eleven bits with a sign."""
+    return (modifier - 4) >> 16, ((modifier - 4) & 0x7FF ^ 0x400) - 0x400
+
+
 def kind_of(name: str, category: str, modifier: int) -> Kind:
     """Takes `typname` and `typcategory` of a type that is no domain, and the column's `atttypmod`."""
     bounded = modifier >= 0
     match name:
         case "numeric" if bounded:
-            # The scale is eleven bits with a sign.
-            return decimal_kind((modifier - 4) >> 16, ((modifier - 4) & 0x7FF ^ 0x400) - 0x400)
+            return decimal_kind(*numeric_digits(modifier))
         case "numeric":
             return decimal_kind(None, None)
         case "varchar":

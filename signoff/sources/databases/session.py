@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ from signoff.errors import SignoffError
 from signoff.sources.databases.fields import Field, from_rows
 
 Row = tuple[Any, ...]
+Stream = Generator[Sequence[Any], None, None]
 Batches = Generator[pa.RecordBatch, None, None]
 _MOST_ROWS = 8192
 # Python's objects take about this many times the bytes of the Arrow arrays made from them.
@@ -25,20 +27,25 @@ class Session:
         self.running: Any = None
 
     def rows(self, sql: str) -> list[Row]:
-        with self.executed(sql) as cursor:
-            return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+        return [tuple(row) for row in self.stream(sql)]
 
     def header(self, sql: str) -> list[Any]:
-        """The driver's description of the query's columns."""
+        """The driver's description of each column of a query without rows."""
         with self.executed(sql) as cursor:
             cursor.fetchall()
             return list(cursor.description)
 
+    def stream(self, sql: str) -> Stream:
+        with self.executed(sql) as cursor:
+            if cursor.description:
+                while (row := cursor.fetchone()) is not None:
+                    yield row
+
     def batches(self, sql: str, fields: Sequence[Field], size: int) -> Batches:
         """The query's rows in the types of `fields`, about `size` bytes at a time."""
-        with self.executed(sql) as cursor:
+        with closing(self.stream(sql)) as stream:
             wanted = 1
-            while rows := cursor.fetchmany(wanted):
+            while rows := list(islice(stream, wanted)):
                 batch = from_rows(rows, fields)
                 fitting = size * len(rows) // (_OBJECT_OVERHEAD * batch.nbytes + 1)
                 wanted = max(1, min(fitting, 4 * wanted, _MOST_ROWS))
@@ -48,13 +55,16 @@ class Session:
     def executed(self, sql: str) -> Iterator[Any]:
         self.running = cursor = self.driver.cursor()
         try:
-            cursor.execute(sql)
+            self.execute_on(cursor, sql)
             yield cursor
         finally:
             self.running = None
             # A broken connection fails here again, which would hide the first error.
             with suppress(Exception):
                 cursor.close()
+
+    def execute_on(self, cursor: Any, sql: str) -> None:
+        cursor.execute(sql)
 
     def cancel(self) -> None:
         """Stop the running statement. Another thread calls this."""

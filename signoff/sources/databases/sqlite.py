@@ -13,6 +13,7 @@ from signoff.contract.connection import Connection
 from signoff.evidence.reading import Identity
 from signoff.sources.databases.database import Database
 from signoff.sources.databases.fields import TEXT, Field
+from signoff.sources.databases.kinds import split_declared
 from signoff.sources.databases.scope import Scope, TableName
 from signoff.sources.databases.session import Row, Session
 from signoff.sources.source import Column
@@ -51,11 +52,8 @@ class SQLite(Database):
 
     def __init__(self, name: str, connection: Connection, path: Path) -> None:
         self._path = path.resolve()
+        self._identity = Identity(system="sqlite", location=str(self._path), version=sqlite3.sqlite_version)
         super().__init__(name, connection)
-
-    @property
-    def identity(self) -> Identity:
-        return Identity(system="sqlite", location=str(self._path), version=sqlite3.sqlite_version)
 
     def quote(self, name: str) -> str:
         # SQLite reads an unknown name in double quotes as a string.
@@ -116,7 +114,7 @@ class SQLite(Database):
     def _field(self, scope: Scope, described: Row) -> Field:
         name, declared, required, in_key = described
         kind, sql = self._type(scope, name, declared.upper()), self.quote(name)
-        first, second = [*map(int, re.findall(r"\d+(?=\s*[,)])", declared)), None, None][:2]
+        _, first, second = split_declared(declared)
         column = Column(
             name,
             kind,

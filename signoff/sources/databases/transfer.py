@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from signoff.errors import SignoffError
 from signoff.evidence.reading import Partition
-from signoff.sources.databases.fields import Field, Unfit, schema_of, unreadable
+from signoff.sources.databases.fields import Field, Unfit, schema_of
 from signoff.sources.databases.parts import Part
 from signoff.sources.databases.scope import Scope
 from signoff.sources.databases.session import Session
@@ -39,12 +39,8 @@ class Transfer:
             return self._copy(fields, "part")
         except Unfit:
             self._failed.clear()
-        try:
-            # All columns that can give way do so at once, which bounds the work at two readings.
-            return self._copy([each.as_text() for each in fields], "text")
-        except Unfit as unfit:
-            column = next(each.column for each in fields if each.column.name == unfit.args[0])
-            raise unreadable(column, "has a value that does not fit its type") from None
+        # All columns that can give way do so at once, which bounds the work at two readings.
+        return self._copy([each.as_text() for each in fields], "text")
 
     def _copy(self, fields: Sequence[Field], stem: str) -> Staged:
         selected = [f"{each.sql} AS {self.quote(each.column.name)}" for each in fields]

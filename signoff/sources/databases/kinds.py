@@ -1,5 +1,6 @@
 """The words in which each system says how its types are read."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -29,6 +30,19 @@ class Kind:
         column = Column(name, self.type, declared, nullable, self.length, self.precision, self.scale)
         text_sql = self.text_sql and self.text_sql.replace("{}", quoted)
         return Field(column, self.sql.replace("{}", quoted), self.arrow, text_sql)
+
+
+FLOAT32 = Kind("float", arrow=pa.float32(), precision=32)
+FLOAT64 = Kind("float", arrow=pa.float64(), precision=64)
+BOOLEAN = Kind("boolean", arrow=pa.bool_())
+BINARY = Kind("binary", arrow=pa.binary())
+
+
+def split_declared(declared: str) -> tuple[str, int | None, int | None]:
+    """`DECIMAL(10, 2)` as `decimal`, 10 and 2."""
+    sizes = re.match(r"[\w ]+\(\s*(\d+)\s*(?:,\s*(-?\d+)\s*)?\)", declared)
+    first, second = (int(size) if size else None for size in sizes.groups()) if sizes else (None, None)
+    return re.split(r"\W", declared)[0].lower(), first, second
 
 
 def integer_kind(digits: int) -> Kind:

@@ -1,0 +1,111 @@
+"""Amazon Redshift."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import redshift_connector
+from redshift_connector.utils.oids import RedshiftOID
+
+from signoff.sources.databases.kinds import BOOLEAN, FLOAT32, FLOAT64, Kind, integer_kind
+from signoff.sources.databases.postgres_types import numeric_digits
+from signoff.sources.databases.scope import TableName
+from signoff.sources.databases.session import Session, Stream
+from signoff.sources.databases.warehouse import Warehouse
+
+# The driver turns a date beyond Python's years into the nearest one that Python has.
+_TEXT = "CAST({} AS VARCHAR(65535))"
+_KINDS = {
+    RedshiftOID.SMALLINT: integer_kind(5),
+    RedshiftOID.INTEGER: integer_kind(10),
+    RedshiftOID.BIGINT: integer_kind(19),
+    RedshiftOID.REAL: FLOAT32,
+    RedshiftOID.FLOAT: FLOAT64,
+    RedshiftOID.BOOLEAN: BOOLEAN,
+    RedshiftOID.DATE: Kind("date", _TEXT),
+    RedshiftOID.TIME: Kind("time", _TEXT, precision=6),
+    RedshiftOID.TIMESTAMP: Kind("timestamp", _TEXT, precision=6),
+    RedshiftOID.TIMESTAMPTZ: Kind("timestamptz", _TEXT, precision=6),
+    RedshiftOID.BPCHAR: Kind("text", "RTRIM({}, ' ')"),
+    RedshiftOID.VARCHAR: Kind("text"),
+    RedshiftOID.TEXT: Kind("text"),
+    RedshiftOID.SUPER: Kind("json", "JSON_SERIALIZE({})"),
+    RedshiftOID.VARBYTE: Kind("binary", "CHR(92) || 'x' || TO_HEX({})"),
+    **dict.fromkeys((RedshiftOID.TIMETZ, RedshiftOID.INTERVALY2M, RedshiftOID.INTERVALD2S), Kind("text", _TEXT)),
+}
+_STATE = "SELECT current_namespace, current_database(), current_schema(), version(), CAST(sysdate AS VARCHAR)"
+# The INFORMATION_SCHEMA shows keys only to a table's owner.
+_KEY = """
+SELECT CAST(attname AS VARCHAR) FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
+JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+WHERE contype = 'p' AND {table} ORDER BY attnum
+"""
+
+
+class _Session(Session):
+    def header(self, sql: str) -> list[Any]:
+        with self.executed(sql) as cursor:
+            return list(cursor.ps["row_desc"])  # Unlike `description`, this has precision and scale.
+
+    def stream(self, sql: str) -> Stream:
+        if not sql.startswith("SELECT") or sql == _STATE:
+            yield from super().stream(sql)
+            return
+        # The driver holds a whole result in memory. A cluster of one node hands out at most 1,000 rows at a time.
+        self.rows(f"DECLARE signoff_rows CURSOR FOR {sql}")
+        try:
+            while rows := self.rows("FETCH FORWARD 1000 FROM signoff_rows"):
+                yield from rows
+        except GeneratorExit:
+            self.rows("CLOSE signoff_rows")
+            raise
+        self.rows("CLOSE signoff_rows")
+
+
+class Redshift(Warehouse):
+    dialect = "redshift"
+    times_itself = True
+    forbidden = "pg_(cancel|terminate)_backend|set_config|change_(query|session|user)_priority|reboot_cluster"
+    options = ("sslmode",)
+
+    def _connect(self) -> Session:
+        address = self._address
+        mode = address.options.get("sslmode", "verify-full")
+        driver = redshift_connector.connect(
+            host=address.host, port=address.port or 5439, database=address.path, user=address.user,
+            password=address.password, application_name="signoff",
+            **({"ssl": False} if mode == "disable" else {"sslmode": mode}),
+        )  # fmt: skip
+        driver.autocommit = True
+        session = _Session(driver)
+        timeout = f"statement_timeout TO {self.connection.statement_timeout or 0}000"
+        for setting in ("timezone TO 'UTC'", "datestyle TO 'ISO'", "extra_float_digits TO 2", timeout):
+            session.rows(f"SET {setting}")
+        session.rows("BEGIN ISOLATION LEVEL SERIALIZABLE READ ONLY")
+        [(namespace, database, self._schema, version, now)] = session.rows(_STATE)
+        self._server = f"{namespace}/{database}"
+        self._identify("redshift", version.rstrip("\0"), f"transaction of {now} UTC")
+        return session
+
+    def _list_tables(self) -> Iterable[tuple[TableName, bool]]:
+        return self._listed(
+            "SELECT CAST(table_schema AS VARCHAR), CAST(table_name AS VARCHAR) FROM information_schema.tables"
+        )
+
+    def _primary_key(self, table: TableName) -> Iterable[str]:
+        return self._texts(_KEY.format(table=self._is(table, "nspname", "relname")))
+
+    def _view_sql(self, table: TableName) -> str | None:
+        return "".join(
+            self._texts(f"SELECT definition FROM pg_views WHERE {self._is(table, 'schemaname', 'viewname')}")
+        )
+
+    def _column(self, described: Any) -> tuple[str, str, Kind | None]:
+        oid, modifier = described["type_oid"], described["type_modifier"]
+        kind = _KINDS.get(oid)
+        if oid == RedshiftOID.NUMERIC:
+            precision, scale = numeric_digits(modifier) if modifier >= 0 else (None, None)
+            kind = Kind("decimal", _TEXT, precision=precision, scale=scale)
+        declared = next(
+            (name.lower() for name, known in RedshiftOID.__members__.items() if known == oid), f"type {oid}"
+        )
+        return described["label"].decode(), declared, kind

@@ -1,0 +1,111 @@
+"""Snowflake. Time travel to one instant stands in for a transaction."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import snowflake.connector
+from snowflake.connector.constants import FIELD_ID_TO_NAME
+
+from signoff.sources.databases.fields import Field, from_arrow
+from signoff.sources.databases.kinds import AS_TEXT, BINARY, BOOLEAN, FLOAT64, Kind, decimal_kind
+from signoff.sources.databases.scope import Scope, TableName
+from signoff.sources.databases.session import Batches, Session
+from signoff.sources.databases.warehouse import ALONE, Warehouse
+from signoff.sources.versions import read_moment
+
+# The driver's Arrow has no timestamp type for both nanoseconds and the year 9999.
+_MOMENT = "YYYY-MM-DD HH24:MI:SS.FF9"
+_ZONED = Kind("timestamptz", f"TO_VARCHAR(CONVERT_TIMEZONE('UTC', {{}}), '{_MOMENT}') || '+00:00'", precision=9)
+_KINDS = {
+    "REAL": FLOAT64,
+    "BOOLEAN": BOOLEAN,
+    "BINARY": BINARY,
+    "DATE": Kind("date", "TO_VARCHAR({}, 'YYYY-MM-DD')"),
+    "TIME": Kind("time", "TO_VARCHAR({}, 'HH24:MI:SS.FF9')", precision=9),
+    "TIMESTAMP_NTZ": Kind("timestamp", f"TO_VARCHAR({{}}, '{_MOMENT}')", precision=9),
+    "TIMESTAMP_LTZ": _ZONED,
+    "TIMESTAMP_TZ": _ZONED,
+    **dict.fromkeys(("VARIANT", "OBJECT", "ARRAY", "MAP"), Kind("json", "TO_JSON(CAST({} AS VARIANT))")),
+}
+_STATE = "SELECT CURRENT_ACCOUNT(), CURRENT_DATABASE(), CURRENT_SCHEMA(), CURRENT_VERSION(), CURRENT_TIMESTAMP()"
+
+
+class _Session(Session):
+    def batches(self, sql: str, fields: Sequence[Field], size: int) -> Batches:
+        with self.executed(sql) as cursor:
+            for table in cursor.fetch_arrow_batches():
+                for batch in table.to_batches():
+                    yield from_arrow(batch, fields)
+
+    def cancel(self) -> None:
+        with self.driver.cursor() as cursor:
+            cursor.execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({self.driver.session_id})")
+
+
+class Snowflake(Warehouse):
+    dialect = "snowflake"
+    rejoins = True
+    times_itself = True
+    forbidden = r"system\$.*|get_presigned_url|result_scan"
+    options = (
+        "warehouse", "role", "authenticator", "token", "private_key_file", "private_key_password", "host", "protocol",
+    )  # fmt: skip
+    _instant: str | None = None
+
+    def _connect(self) -> Session:
+        # For its telemetry, the driver would ask every cloud's metadata address where it runs.
+        os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
+        address = self._address
+        database, schema = address.segments(2)
+        settings: dict[str, Any] = {"TIMEZONE": "UTC", "ROWS_PER_RESULTSET": 0, "CLIENT_TELEMETRY_ENABLED": False}
+        if self.connection.statement_timeout:
+            settings["STATEMENT_TIMEOUT_IN_SECONDS"] = self.connection.statement_timeout
+        given = {"user": address.user, "password": address.password, "port": address.port, **address.options}
+        driver = snowflake.connector.connect(
+            account=address.host.removesuffix(".snowflakecomputing.com"), database=database, schema=schema or "PUBLIC",
+            session_parameters=settings, **{name: value for name, value in given.items() if value},
+        )  # fmt: skip
+        session = _Session(driver)
+        if self._instant is None:
+            [(account, database, self._schema, version, now)] = session.rows(_STATE)
+            self._server, self._instant = f"{account}/{database}", now.isoformat()
+            self._identify("snowflake", version, self._instant)
+        return session
+
+    @cached_property
+    def _travelling(self) -> set[TableName]:
+        """The tables that keep a history."""
+        where = "TABLE_TYPE = 'BASE TABLE' AND RETENTION_TIME > 0"
+        return set(self.query(f"SELECT TABLE_SCHEMA, TABLE_NAME FROM INFORMATION_SCHEMA.TABLES WHERE {where}"))
+
+    def _table_sql(self, table: TableName, version: str | None) -> str:
+        sql = super()._table_sql(table, None)
+        if not version and table not in self._travelling:
+            return sql
+        instant = read_moment(version).isoformat() if version else self._instant
+        return f"{sql} AT (TIMESTAMP => CAST('{instant}' AS TIMESTAMP_TZ))"
+
+    def position(self, scope: Scope) -> str | None:
+        return scope.version or (None if scope.table in self._travelling else ALONE)
+
+    def _primary_key(self, table: TableName) -> Iterable[str]:
+        rows = (
+            self.query(f"SHOW PRIMARY KEYS IN TABLE {super()._table_sql(table, None)}")
+            if not self._view_sql(table)
+            else []
+        )
+        return [column for _, column in sorted((row[5], row[4]) for row in rows)]  # key_sequence and column_name
+
+    def _column(self, described: Any) -> tuple[str, str, Kind | None]:
+        name = FIELD_ID_TO_NAME[described.type_code]
+        if name == "FIXED":
+            # The driver's Arrow would deliver a number with a scale as a float.
+            whole = Kind("integer", AS_TEXT, precision=described.precision)
+            digits = described.precision, described.scale
+            scaled = replace(decimal_kind(*digits), sql=AS_TEXT)
+            return described.name, f"NUMBER({digits[0]},{digits[1]})", scaled if described.scale else whole
+        kind = Kind("text", length=described.internal_size) if name == "TEXT" else _KINDS.get(name)
+        return described.name, name, kind

@@ -1,0 +1,89 @@
+"""Teradata. It keeps no versions of rows, so read locks hold each table still until the run ends."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import teradatasql
+
+from signoff.sources.databases.kinds import BINARY, FLOAT64, Kind, integer_kind
+from signoff.sources.databases.scope import TableName
+from signoff.sources.databases.session import Session
+from signoff.sources.databases.warehouse import Warehouse
+
+# Teradata's times end at microseconds, so the driver's Python values hold them whole.
+_KINDS = {
+    "BYTEINT": integer_kind(3),
+    "SMALLINT": integer_kind(5),
+    "INTEGER": integer_kind(10),
+    "BIGINT": integer_kind(19),
+    "FLOAT": FLOAT64,
+    "NUMBER": Kind("decimal"),
+    "DATE": Kind("date"),
+    "TIME": Kind("time", precision=6),
+    "TIMESTAMP": Kind("timestamp", precision=6),
+    "TIMESTAMP WITH TIME ZONE": Kind("timestamptz", precision=6),
+    "CHAR": Kind("text", "TRIM(TRAILING FROM {})"),
+    "JSON": Kind("json"),
+    **dict.fromkeys(("VARCHAR", "LONG VARCHAR", "CLOB", "XML", "TIME WITH TIME ZONE"), Kind("text")),
+    **dict.fromkeys(("BYTE", "VARBYTE", "BLOB"), BINARY),
+}
+_STATE = """
+SELECT DATABASE, (SELECT InfoData FROM DBC.DBCInfoV WHERE InfoKey = 'VERSION'),
+    (SELECT CAST(CreateTimeStamp AS VARCHAR(19)) FROM DBC.DatabasesV WHERE DatabaseName = 'DBC')
+"""
+
+
+class _Session(Session):
+    def header(self, sql: str) -> list[Any]:
+        with self.executed(sql) as cursor:
+            return list(zip(cursor.description, cursor.columntypename, strict=True))
+
+    def cancel(self) -> None:
+        self.driver.cancel()
+
+
+class Teradata(Warehouse):
+    dialect = "teradata"
+    forbidden = "(read|write)_nos|script|execr"
+    options = ("logmech", "logdata", "sslmode", "sslca")
+
+    def _connect(self) -> Session:
+        address = self._address
+        given = {"user": address.user, "password": address.password, "database": address.path, **address.options}
+        # In ANSI mode, one table's error does not end the transaction that holds the other tables' locks.
+        driver = teradatasql.connect(
+            host=address.host, dbs_port=address.port or 1025, tmode="ANSI", encryptdata=True,
+            **{name: value for name, value in given.items() if value},
+        )  # fmt: skip
+        session = _Session(driver)
+        session.rows("SET TIME ZONE INTERVAL '00:00' HOUR TO MINUTE")
+        [(schema, version, self._server)] = session.rows(_STATE)
+        driver.autocommit = False
+        self._schema = schema.strip()
+        self._identify("teradata", version, "each table under a read lock, from its first reading")
+        return session
+
+    def _list_tables(self) -> Iterable[tuple[TableName, bool]]:
+        rows = self.query("SELECT DatabaseName, TableName FROM DBC.TablesVX WHERE TableKind IN ('T', 'O', 'V')")
+        return [(table, table[0].lower() == (self._schema or "").lower()) for table in rows]
+
+    def tables(self) -> list[str]:
+        return sorted(table[-1] for table, bare in self._catalog if bare)
+
+    def _primary_key(self, table: TableName) -> Iterable[str]:
+        # A unique primary index serves where no key is declared.
+        rows = self.query(
+            "SELECT IndexNumber, ColumnName FROM DBC.IndicesVX WHERE UniqueFlag = 'Y' AND IndexType IN ('K', 'P', 'Q') "
+            f"AND {self._is(table, 'DatabaseName', 'TableName')} ORDER BY IndexType, IndexNumber, ColumnPosition"
+        )
+        return [column for index, column in rows if index == rows[0][0]]
+
+    def _view_sql(self, table: TableName) -> str | None:
+        where = f"TableKind = 'V' AND {self._is(table, 'DatabaseName', 'TableName')}"
+        return "".join(self._texts(f"SELECT RequestText FROM DBC.TablesVX WHERE {where}"))
+
+    def _column(self, described: Any) -> tuple[str, str, Kind | None]:
+        (name, _, _, _, precision, scale, _), declared = described
+        if declared == "DECIMAL":
+            return name, f"DECIMAL({precision},{scale})", Kind("decimal", precision=precision, scale=scale)
+        return name, declared, Kind("text") if declared.startswith(("INTERVAL", "PERIOD")) else _KINDS.get(declared)

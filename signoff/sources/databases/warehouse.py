@@ -1,0 +1,93 @@
+"""What the servers have in common whose drivers describe a result, and which have an INFORMATION_SCHEMA."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from signoff.contract.connection import Connection
+from signoff.errors import SignoffError
+from signoff.evidence.reading import Identity
+from signoff.sources.databases.address import Address
+from signoff.sources.databases.database import Database
+from signoff.sources.databases.fields import Field
+from signoff.sources.databases.kinds import Kind
+from signoff.sources.databases.scope import Scope, TableName
+from signoff.sources.databases.session import Session
+
+ALONE = "read in one statement, outside a shared snapshot"
+
+
+class Warehouse(Database):
+    options: ClassVar[tuple[str, ...]] = ()
+    """Those that a URL may have."""
+    _schema: str | None = None
+    """Where a bare name is looked for."""
+    _server: str
+    """Equal for two connections that lead to the same database, however their URLs spell it."""
+
+    def __init__(self, name: str, connection: Connection, address: Address) -> None:
+        address.allow_options(self.options)
+        self._address = address
+        super().__init__(name, connection)
+
+    @abstractmethod
+    def _column(self, described: Any) -> tuple[str, str, Kind | None]:
+        """Name, declared type and kind, from one entry of `_header`."""
+
+    def _header(self, session: Session, sql: str) -> Iterable[Any]:
+        return session.header(f"{sql} WHERE 1 = 0")
+
+    def _identify(self, system: str, version: object = None, position: str | None = None) -> None:
+        location = self._address.location
+        self._identity = Identity(system=system, location=location, version=version and str(version), position=position)
+
+    def _fields(self, scope: Scope) -> Iterable[Field]:
+        with self.session() as session:
+            header = list(self._header(session, scope.select(["*"])))
+        return [self.field(*self._column(described)) for described in header]
+
+    def _standard(self, view: str) -> str:
+        """SQL for a view of the INFORMATION_SCHEMA."""
+        return f"INFORMATION_SCHEMA.{view}"
+
+    def _is(self, table: TableName, schema: str = "TABLE_SCHEMA", name: str = "TABLE_NAME") -> str:
+        return f"{schema} = {self.literal(table[0])} AND {name} = {self.literal(table[1])}"
+
+    def _list_tables(self) -> Iterable[tuple[TableName, bool]]:
+        return self._listed(f"SELECT TABLE_SCHEMA, TABLE_NAME FROM {self._standard('TABLES')}")
+
+    def _listed(self, sql: str) -> list[tuple[TableName, bool]]:
+        return [
+            ((schema, table), schema == self._schema)
+            for schema, table in self.query(sql)
+            if schema.lower() not in ("information_schema", "pg_catalog", "spanner_sys")
+        ]
+
+    def _primary_key(self, table: TableName) -> Iterable[str]:
+        return self._texts(
+            f"SELECT k.COLUMN_NAME FROM {self._standard('TABLE_CONSTRAINTS')} c "
+            f"JOIN {self._standard('KEY_COLUMN_USAGE')} k ON k.CONSTRAINT_NAME = c.CONSTRAINT_NAME "
+            "AND k.TABLE_SCHEMA = c.TABLE_SCHEMA AND k.TABLE_NAME = c.TABLE_NAME "
+            f"WHERE c.CONSTRAINT_TYPE = 'PRIMARY KEY' AND {self._is(table, 'c.TABLE_SCHEMA', 'c.TABLE_NAME')} "
+            "ORDER BY k.ORDINAL_POSITION"
+        )
+
+    def _view_sql(self, table: TableName) -> str | None:
+        return "".join(self._texts(f"SELECT VIEW_DEFINITION FROM {self._standard('VIEWS')} WHERE {self._is(table)}"))
+
+    def _texts(self, sql: str) -> list[str]:
+        return [text for (text,) in self.query(sql) if text]
+
+    def _origins(self, scope: Scope) -> Iterable[str]:
+        version = f"@{scope.version}" if scope.version else ""
+        return [f"{self.dialect}:{self._server}:{'.'.join(table)}{version}" for table in self._tables_behind(scope)]
+
+    def _refuse_hidden_rows(self, scope: Scope, policies: str, schema: str, name: str) -> None:
+        """`policies` selects the names of row filters, and ends in a condition to which more can be added."""
+        for table in self._tables_behind(scope):
+            for policy in self._texts(f"{policies} AND {self._is(table, schema, name)}"):
+                cause = f"the row-level security policy `{policy}` could hide rows of `{'.'.join(table)}`"
+                raise SignoffError(cause, "Read a copy without it.", place=self._place)
+
+    def _explain(self, error: Exception) -> tuple[str, bool]:
+        return self._address.scrubbed(str(error)), False
