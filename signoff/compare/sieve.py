@@ -33,7 +33,7 @@ def sift(session: Session, plan: Plan, source: str, target: str, memory: int, te
     rows = max(session.count(source), session.count(target))
     if rows <= SMALL_TABLE:
         return Residue(source, target, whole=True)
-    count = math.ceil(rows * _row_bytes(session, plan, source, target) / (memory * _FILL))
+    count = parts_needed(rows * _row_bytes(session, plan, source, target), memory)
     parts: list[tuple[str, str]] = []
     for number, sides in enumerate(divide(session, plan, source, target, count), 1):
         tell(f"comparing rows, part {number} of {count}")
@@ -42,6 +42,10 @@ def sift(session: Session, plan: Plan, source: str, target: str, memory: int, te
     return Residue(
         session.view("source_residue", sources, logged=False), session.view("target_residue", targets, logged=False)
     )
+
+
+def parts_needed(size: float, memory: int) -> int:
+    return math.ceil(size / (memory * _FILL))
 
 
 def _row_bytes(session: Session, plan: Plan, source: str, target: str) -> float:
