@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from signoff.contract.base import Model, Text
 from signoff.contract.connection import Connection
@@ -28,7 +30,7 @@ class Timestamps(Model):
 
 class Settings(Model):
     project: Text
-    connections: dict[str, Connection] = {}
+    connections: Annotated[dict[str, Connection], BeforeValidator(lambda given: {} if given is None else given)] = {}
     ledger: Text = ".signoff/ledger.db"
     """A file, or a PostgreSQL URL for a team."""
     alerts: tuple[Text, ...] = ()

@@ -23,9 +23,9 @@ class Handover:
 @dataclass
 class Agreement:
     owners: tuple[str, ...] = ()
-    """The owners in force: they stay so until one of them approves others."""
+    """The owners in force: those that the first approval names, until one of them approves others."""
     terms: Terms | None = None
-    """The latest that an owner in force approved."""
+    """The latest that an owner in force approved, or else the first that anyone did."""
     approvals: dict[str, Filed[Approval]] = field(default_factory=dict)
     """By person. A later approval replaces an earlier one, so that nobody can go back to looser terms."""
     sign_offs: dict[str, Filed[SignOff]] = field(default_factory=dict)
@@ -36,6 +36,8 @@ class Agreement:
     handovers: list[Handover] = field(default_factory=list)
     agreed_since: dict[str, int] = field(default_factory=dict)
     """By the id of terms that have every approval, the position since which they have had them without a break."""
+    known: dict[str, Terms] = field(default_factory=dict)
+    """By id, all terms that were ever approved."""
     serials: dict[str, int] = field(default_factory=dict)
 
     @classmethod
@@ -47,6 +49,10 @@ class Agreement:
 
     def approvals_of(self, terms: Terms) -> dict[str, Filed[Approval]]:
         return {person: filed for person, filed in self.approvals.items() if filed.statement.terms.id == terms.id}
+
+    def agreed(self, terms: str) -> Terms | None:
+        """The terms of that id, if they have every approval."""
+        return self.known[terms] if terms in self.agreed_since else None
 
     def may_approve(self, terms: Terms) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*terms.contract.approvers, *self.owners]))
@@ -90,12 +96,12 @@ class Agreement:
         person, terms = filed.statement.by, filed.statement.terms
         owners = terms.contract.owners
         self.approvals[person] = filed
+        self.known[terms.id] = terms
         self.withdrawals.pop(person, None)
-        if not self.owners and person in owners:
-            self.owners = owners
         if person in self.owners or not self.owners:
             self.terms, self.retirement = terms, None
-        if self.owners and set(owners) != set(self.owners) and not self.missing(terms):
+        self.owners = self.owners or owners
+        if set(owners) != set(self.owners) and not self.missing(terms):
             agreed_by = tuple(owner for owner in self.owners if owner in self.approvals_of(terms))
             self.handovers.append(Handover(filed.position, self.owners, owners, agreed_by))
             self.owners = owners

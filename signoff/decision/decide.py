@@ -58,6 +58,19 @@ def decide(dossier: Dossier, today: date, scope: Scope | None = None) -> Decisio
     return Decision(decision, reasons, tuple(inside), tuple(retired), tuple(outside))
 
 
+def require_scope(decision: Decision, scope: Scope) -> None:
+    """Refuse a scope that names what the project does not have."""
+    for contract in scope.contracts:
+        decision.standing(contract)
+    contracts = [standing.terms.contract for standing in (*decision.contracts, *decision.outside)]
+    for what, name, known in (
+        ("module", scope.module, [contract.module for contract in contracts]),
+        ("wave", scope.wave, [contract.wave for contract in contracts]),
+    ):
+        if name is not None and not decision.contracts and name not in known:
+            raise SignoffError(f"no contract is in {what} `{name}`", suggest(name, filter(None, known)))
+
+
 def _includes(scope: Scope, terms: Terms) -> bool:
     return (
         (not scope.contracts or terms.contract_id in scope.contracts)

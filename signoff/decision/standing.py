@@ -69,6 +69,11 @@ class Standing:
         failures = (run for run in self._setbacks if run.failed)
         return tuple(run for run in failures if not any(explained.covers(run) for explained in explanations))
 
+    @property
+    def expired(self) -> list[OwnedException]:
+        """The exceptions that the latest official run used, and that are past their date."""
+        return self._expired(self.run, self.today) if self.run else []
+
     @cached_property
     def sign_offs(self) -> tuple[Filed[SignOff], ...]:
         """The owners' sign-offs that stand."""
@@ -105,7 +110,7 @@ class Standing:
         elif setback := self._setback_after(run):
             yield f"Run {setback.id} ended after run {run.id} began, and did not pass."
         if self._unsigned:
-            yield from map(_expired, self._expired(run, self.today))
+            yield from map(_expired, self.expired)
         if earlier := [failure for failure in self.unexplained if failure is not run]:
             more = f", nor for {len(earlier) - 1:,} before it" if len(earlier) > 1 else ""
             yield f"No cause is on record for the failed run {earlier[-1].id}{more}."
@@ -131,8 +136,8 @@ class Standing:
         for filed in self.agreement.sign_offs.values():
             if filed.statement.rejection and filed not in self.rejections:
                 yield _rejected(filed)
-        if self.run and not self._unsigned:
-            yield from (f"Since the sign-off: {_expired(used)}" for used in self._expired(self.run, self.today))
+        if not self._unsigned:
+            yield from (f"Since the sign-off: {_expired(used)}" for used in self.expired)
         if unfinished := [run.id for run in self._setbacks if not run.outcome and run is not self.run]:
             yield f"Official runs that were begun and never finished: {len(unfinished):,}, lastly {unfinished[-1]}."
         latest = self.history.runs[-1] if self.history.runs else None

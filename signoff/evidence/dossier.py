@@ -53,8 +53,9 @@ class Run(Model):
     finished_at: datetime | None = None
     outcome: Outcome | None = None
     """None while it runs, and for ever if it was abandoned."""
+    result: str | None = None
+    """The digest of its stored result, as `findings` is of its findings file."""
     findings: str | None = None
-    fixes: dict[str, str] | None = None
 
     @property
     def contract(self) -> str:

@@ -1,6 +1,6 @@
 """What all signed records share, and the two that only point at the ledger: checkpoints and pack manifests."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AwareDatetime, Field
 
@@ -33,6 +33,16 @@ class Envelope(Model):
     payload: str
     payloadType: str
     signatures: tuple[Signature, ...] = Field(min_length=1, max_length=2)
+
+
+class Row(NamedTuple):
+    """An entry as the ledger stores it."""
+
+    sequence: int
+    id: str
+    payload: bytes
+    signature: bytes
+    annex: bytes | None
 
 
 class Record(Model):

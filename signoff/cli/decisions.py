@@ -1,0 +1,61 @@
+"""A decision as text and as JSON. Without Rich, since `status` has to be quick."""
+
+from typing import Any
+
+from signoff.cli.output import say
+from signoff.decision.decide import HEADLINES, Decision
+from signoff.decision.standing import Standing
+from signoff.evidence.dossier import Dossier
+from signoff.wording.values import legible
+
+
+def decision_document(decision: Decision) -> dict[str, Any]:
+    return {
+        "decision": decision.decision,
+        "reasons": decision.reasons,
+        "contracts": list(map(_standing_document, decision.contracts)),
+        "retired": [standing.id for standing in decision.retired],
+        "outside": [{"id": standing.id, "decision": standing.decision} for standing in decision.outside],
+    }
+
+
+def _standing_document(standing: Standing) -> dict[str, Any]:
+    return {
+        "id": standing.id,
+        "decision": standing.decision,
+        "reasons": standing.reasons,
+        "waiting_for": standing.waiting_for,
+        "notes": standing.notes,
+        "run": standing.run and standing.run.id,
+    }
+
+
+def print_decision(decision: Decision, dossier: Dossier) -> None:
+    say(HEADLINES[decision.decision].upper())
+    _print_items(*decision.reasons)
+    say()
+    width = max((len(standing.id) for standing in (*decision.contracts, *decision.retired)), default=0)
+    for standing in decision.contracts:
+        say(f"{standing.id:{width}}  {HEADLINES[standing.decision]}{_who(standing)}")
+        _print_items(*standing.reasons, *(f"Note: {note}" for note in standing.notes))
+    for standing in decision.retired:
+        if retirement := standing.agreement.retirement:
+            say(f"{standing.id:{width}}  Retired by {retirement.statement.by}: {legible(retirement.statement.reason)}")
+    if decision.outside:
+        unready = sum(standing.decision == "not_ready" for standing in decision.outside)
+        say(f"Contracts outside this scope: {len(decision.outside):,}, of which not ready: {unready:,}.")
+    for change in dossier.key_changes:
+        if change.by != change.person:
+            say(f"Note: {change.by} revoked a key of {change.person} on {change.at:%Y-%m-%d}.")
+
+
+def _who(standing: Standing) -> str:
+    if standing.decision == "signed_off":
+        return " by " + ", ".join(f"{filed.statement.by} (run {filed.statement.run})" for filed in standing.sign_offs)
+    act = "sign" if standing.decision == "ready" else "approve"
+    return f", waiting for {', '.join(standing.waiting_for)} to {act}" if standing.waiting_for else ""
+
+
+def _print_items(*items: str) -> None:
+    for item in items:
+        say(f"  - {legible(item)}")

@@ -1,0 +1,67 @@
+"""Print what an owner is about to sign."""
+
+from typing import Any
+
+from signoff.cli.output import say
+from signoff.cli.terminal import print_changes, print_comparison, print_contract
+from signoff.cli.terminal_layout import line
+from signoff.evidence.dossier import Run
+from signoff.wording.changes import changes
+from signoff.wording.contract import describe
+from signoff.wording.values import legible
+from signoff.workflow.approve import Proposal
+from signoff.workflow.sign import Review
+
+
+def print_proposal(proposal: Proposal) -> None:
+    terms, earlier = proposal.terms, proposal.earlier
+    print_contract(describe(terms.contract))
+    line(("Connections", "bold"))
+    for name, written in terms.connections.items():
+        line(legible(f"{name}: {_connection(written)}"), indent=2, bullet="-")
+    say()
+    if earlier and earlier.id == terms.id:
+        line("Nothing has changed since the last approval.")
+    elif earlier:
+        line(("Changed since the last approval", "bold"))
+        print_changes(changes(earlier.contract, terms.contract))
+        for name, written in terms.connections.items():
+            if earlier.connections.get(name, written) != written:
+                text = f"It was {_connection(earlier.connections[name])}, and is now {_connection(written)}."
+                line((f"Connection {legible(name)}", "bold red"), f"\n{legible(text)}", indent=2, bullet="!")
+        if earlier.project != terms.project:
+            line(legible(f"The project was {earlier.project}, and is now {terms.project}."), indent=2, bullet="-")
+    if failed := proposal.last_failure:
+        line((f"The latest official run, {failed.id}, failed.", "bold red"), " Check that no change hides why.")
+    line(f"Version {terms.digest[:12]} of {terms.contract_id}, in project {legible(terms.project)}.")
+
+
+def print_review(review: Review) -> None:
+    standing, run = review.standing, review.run
+    line((legible(standing.terms.contract.title), "bold"), f" ({standing.id})")
+    line(f"Run {run.id} by {run.by}, {run.started_at:%Y-%m-%d %H:%M} UTC, at commit {(run.start.commit or '')[:12]}")
+    if review.result:
+        for name, identity in review.result.connections.items():
+            line(legible(f"{name} led to {identity.system} {identity.location}"), indent=2, bullet="-")
+        say()
+        print_comparison(review.result)
+    setbacks = [other for other in standing.history.runs if other.official and not other.passed and other is not run]
+    for text in (*standing.notes, *(_setback(review, other) for other in setbacks[-5:])):
+        line(legible(text), indent=2, bullet="-")
+    if setbacks[5:]:
+        line(f"`signoff log {standing.id}` lists all {len(setbacks):,} runs that did not pass.", indent=2, bullet="-")
+    say()
+
+
+def _setback(review: Review, run: Run) -> str:
+    text = f"Earlier run {run.id}: {run.verdict}."
+    if explained := review.standing.history.explanation_of(run):
+        return (
+            f"{text} Cause: {explained.explanation.cause.rstrip('.')}. Resolution: {explained.explanation.resolution}"
+        )
+    return text
+
+
+def _connection(written: dict[str, Any]) -> str:
+    settings = ", ".join(f"{name}: {value}" for name, value in written.items() if name != "url")
+    return f"{written['url']} ({settings})" if settings else str(written["url"])

@@ -1,0 +1,153 @@
+"""Commands that set a project and its people up: init, key."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from signoff.cli import options
+from signoff.cli.options import AsOption, CommitOption, UnaskedOption, YesOption
+from signoff.cli.output import JsonOption, print_json, say
+from signoff.errors import SignoffError
+
+app = typer.Typer()
+key = typer.Typer(help="Manage a person's key and certificate.", no_args_is_help=True)
+
+PersonArgument = Annotated[str, typer.Argument(metavar="ID", help="The person, as contracts name owners.")]
+
+
+@app.command()
+def init(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="Where. [default: here]", show_default=False)
+    ] = Path(),
+    name: Annotated[str | None, typer.Option(help="The project's name. [default: the folder's]")] = None,
+    commit: CommitOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Start a project, and a git repository where there is none.
+
+    \b
+    Example:
+      signoff init erp-migration
+    """
+    from signoff.workflow.init import WRITTEN, init_project
+
+    project = init_project(folder, name)
+    done = (
+        f"Started project {project.settings.project}.\n"
+        f"Next, in {project.root}: name your connections in signoff.yaml, and make a key with `signoff key new ID`."
+    )
+    options.conclude(project, done, [project.root / name for name in WRITTEN], commit=commit, as_json=as_json)
+
+
+app.add_typer(key, name="key")
+
+
+@key.command()
+def new(
+    person: PersonArgument,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="The name that packs show. [default: ID]")] = None,
+    _yes: UnaskedOption = False,
+    commit: CommitOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a person's first key, or the one after a revocation.
+
+    The private key stays in $SIGNOFF_HOME, under a passphrase. The certificate goes to people/.
+
+    \b
+    Example:
+      signoff key new finance-owner --name "Head of Finance"
+    """
+    from signoff.signing.certificates import fingerprint
+    from signoff.workflow.keys import key_files, new_key
+
+    project, keyring = options.current_project(), options.keyring(person, new=True)
+    signer = new_key(project, keyring, person, name)
+    done = (
+        f"Made a key for {person}.\nPrivate key: {keyring.path(person, signer.certificate)}\n"
+        f"Fingerprint, for your auditor: {fingerprint(signer.certificate)}"
+    )
+    options.conclude(project, done, key_files(project, person), commit=commit, as_json=as_json)
+
+
+@key.command()
+def request(
+    person: PersonArgument,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where. [default: standard output]")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a request for your company's authority to certify a key.
+
+    Bring the certificate in with `signoff key rotate ID --certificate FILE`.
+
+    \b
+    Example:
+      signoff key request finance-owner --out finance-owner.csr
+    """
+    from signoff.files import write_file
+    from signoff.signing.certificates import signing_request
+
+    signer = options.signer(options.current_project(), person)
+    text = signing_request(signer.key, person, signer.name)
+    if out:
+        write_file(out, text)
+    if as_json:
+        print_json({"request": text.decode()})
+    else:
+        say(f"Wrote {out}." if out else text.decode().rstrip())
+
+
+@key.command()
+def rotate(
+    person: PersonArgument,
+    certificate: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the key, under this certificate from an authority.")
+    ] = None,
+    as_: Annotated[str | None, typer.Option("--as", hidden=True)] = None,
+    _yes: UnaskedOption = False,
+    commit: CommitOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Replace your key. What the old one signed stays valid.
+
+    \b
+    Example:
+      signoff key rotate finance-owner --commit
+    """
+    from signoff.workflow.keys import open_signer, rotate_key
+
+    if as_ not in (None, person):
+        raise SignoffError(f"only {person} can rotate that key", "If it is lost, an owner can `key revoke` it.")
+    project, keyring = options.current_project(), options.keyring(person)
+    written = rotate_key(project, keyring, open_signer(project, keyring, person), certificate)
+    options.conclude(project, f"Rotated the key of {person}.", written, commit=commit, as_json=as_json)
+
+
+@key.command()
+def revoke(
+    person: PersonArgument,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It goes on record.")] = None,
+    as_: AsOption = None,
+    yes: YesOption = False,
+    commit: CommitOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """End a key: your own or, if you are an owner, one that another has lost.
+
+    What it signed before stays valid, and every pack shows the revocation.
+
+    \b
+    Example:
+      signoff key revoke finance-owner --as risk-owner --reason "The laptop was lost"
+    """
+    from signoff.workflow.keys import revoke_key
+
+    project = options.current_project()
+    if not yes and sys.stdin.isatty():
+        options.confirm(f"Revoke the key of {options.require_person(project, person)} for good?")
+    written = revoke_key(project, options.signer(project, as_ or person), person, reason)
+    done = f"Revoked the key of {person}.\nThey can make another with `signoff key new {person}`."
+    options.conclude(project, done, written, commit=commit, as_json=as_json)

@@ -1,0 +1,74 @@
+"""A team's ledger, in PostgreSQL."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from urllib.parse import quote
+
+from signoff.contract.settings import VARIABLE, expand, masked
+from signoff.errors import SignoffError
+from signoff.ledger.store import TABLE, Store, UnreadableLedgerError
+
+_GUARD = f"""
+CREATE OR REPLACE FUNCTION {TABLE}_guard() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP = 'INSERT' THEN
+        IF NEW.sequence = (SELECT coalesce(max(sequence), 0) + 1 FROM {TABLE}) THEN RETURN NEW; END IF;
+    END IF;
+    RAISE EXCEPTION 'the ledger is append-only';
+END $$"""
+
+
+class PostgresStore(Store):
+    placeholder = "%s"
+
+    def __init__(self, written: str) -> None:
+        self.url = expand(written, str if VARIABLE.fullmatch(written) else lambda value: quote(value, safe=""))
+        self.place = masked(written)
+
+    @contextmanager
+    def connected(self, *, create: bool = False) -> Iterator[None]:
+        try:
+            import psycopg
+        except ImportError:
+            raise SignoffError("a ledger in PostgreSQL needs its driver", "Install `signoff[postgres]`.") from None
+        try:
+            with closing(psycopg.connect(self.url, autocommit=True, connect_timeout=10)) as self.connection:
+                yield
+        except psycopg.errors.UndefinedColumn:
+            raise UnreadableLedgerError("a column is missing") from None
+        except psycopg.Error as error:
+            # The driver quotes the parts of a URL that it cannot use, and they may be parts of a password.
+            cause = re.sub(r"""["'].*["']""", "...", str(error).partition("\n")[0].rpartition("failed: ")[2])
+            remedy = "Check `ledger` in signoff.yaml, the server and the grants."
+            raise SignoffError(f"the ledger cannot be used: {cause}", remedy, place=self.place) from None
+        finally:
+            self.connection = None
+
+    def exists(self) -> bool:
+        # Not `to_regclass`, whose cache can miss a table that another writer made while this one waited.
+        query = f"SELECT 1 FROM pg_class WHERE relname = '{TABLE}' AND pg_table_is_visible(oid)"
+        return self.connection.execute(query).fetchone() is not None
+
+    def stamp(self) -> str:
+        # A row's xmin is the transaction that last wrote it.
+        query = f"SELECT pg_relation_filenode('{TABLE}'), count(*), sum(xmin::text::bigint) FROM {TABLE}"
+        return str(self.connection.execute(query).fetchone()) if self.exists() else "none"
+
+    def _begin(self) -> None:
+        self.connection.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
+        # An advisory lock, since LOCK TABLE needs the very grants that a writer should not have.
+        self.connection.execute(f"SELECT pg_advisory_xact_lock(hashtext('{TABLE}'))")
+
+    def _schema(self) -> list[str]:
+        from sqlalchemy.dialects.postgresql import dialect
+
+        from signoff.ledger.schema import create_table
+
+        guard = f"EXECUTE FUNCTION {TABLE}_guard()"
+        return [
+            create_table(dialect()),  # type: ignore[no-untyped-call]
+            _GUARD,
+            f"CREATE TRIGGER refuse_change BEFORE UPDATE OR DELETE OR TRUNCATE ON {TABLE} {guard}",
+            f"CREATE TRIGGER refuse_insert_elsewhere BEFORE INSERT ON {TABLE} FOR EACH ROW {guard}",
+        ]

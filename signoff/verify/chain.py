@@ -1,0 +1,213 @@
+"""Replay a ledger entry by entry, refusing each that could not honestly stand there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from pydantic import ValidationError
+
+from signoff.canonical import canonical_json, sha256
+from signoff.decision.agreement import Agreement
+from signoff.evidence.dossier import RUN_ID_LENGTH, Dossier, Explained, Filed, Run
+from signoff.evidence.entries import Entry, Explanation, Filing, Introduction, RunFinished, RunStarted
+from signoff.evidence.records import Head, Row
+from signoff.evidence.statements import Approval, KeyChange, Statement
+from signoff.evidence.terms import Terms
+from signoff.signing.envelopes import BadRecordError, Sealed
+from signoff.verify.proof import prove, read_objects
+from signoff.verify.register import Register
+from signoff.verify.report import FaultError, Step
+from signoff.verify.results import check_result
+
+
+@contextmanager
+def blaming(step: Step, what: str) -> Iterator[None]:
+    try:
+        yield
+    except BadRecordError as error:
+        raise FaultError(step, f"{what} {error}.") from None
+
+
+@dataclass
+class Chain:
+    """What the entries so far have established. After a fault it is of no further use."""
+
+    ids: list[str] = field(default_factory=list)
+    projects: set[str] = field(default_factory=set)
+    """The names that the project has had."""
+    register: Register = field(default_factory=Register)
+    statements: dict[str, Filed[Statement]] = field(default_factory=dict)
+    runs: dict[str, Run] = field(default_factory=dict)
+    explanations: list[Explained] = field(default_factory=list)
+    frozen: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By contract digest and table, the source's fingerprint."""
+    awaited: tuple[str, str] | None = None
+    """A person and certificate that are filing statements, one of which must make that certificate theirs."""
+
+    def __post_init__(self) -> None:
+        self._agreements: dict[str, Agreement] = {}
+
+    @property
+    def head(self) -> Head | None:
+        return Head(sequence=len(self.ids), entry=self.ids[-1]) if self.ids else None
+
+    def holds(self, head: Head | None) -> bool:
+        return head is None or self.ids[head.sequence - 1 : head.sequence] == [head.entry]
+
+    def dossier(self, project: str, current: dict[str, Terms], faults: tuple[str, ...] = ()) -> Dossier:
+        people, statements, runs = self.register.people, self.statements.values(), self.runs.values()
+        return Dossier(
+            project, self.head, current, tuple(people), tuple(statements), tuple(runs), tuple(self.explanations), faults
+        )
+
+    def agreement(self, contract: str) -> Agreement:
+        if contract not in self._agreements:
+            self._agreements[contract] = Agreement.after(
+                Filed(filed.id, filed.position, filed.statement)
+                for filed in self.statements.values()
+                if not isinstance(filed.statement, KeyChange) and filed.statement.contract == contract
+            )
+        return self._agreements[contract]
+
+    def fork(self) -> Self:
+        """A copy to which statements can be added that the ledger has not filed."""
+        return replace(self, register=Register(list(self.register.people)), statements=dict(self.statements))
+
+    def take(self, row: Row, *, annexed: bool = True) -> Entry:
+        """Check the next entry and apply it. In a pack, rows come without their annexes."""
+        sealed, name = Sealed(row.payload, (row.signature,)), f"Entry {len(self.ids) + 1}"
+        with blaming(Step.CHAIN, name):
+            if row.sequence != len(self.ids) + 1:
+                raise BadRecordError("is missing")
+            if row.id != sealed.id:
+                raise BadRecordError("has been changed")
+        with blaming(Step.SIGNATURES, name):
+            entry = sealed.open(Entry)
+        with blaming(Step.CHAIN, name):
+            if (entry.sequence, entry.previous) != (row.sequence, self.ids[-1] if self.ids else None):
+                raise BadRecordError("does not follow the entry before it")
+            if annexed and entry.annex != (None if row.annex is None else sha256(row.annex)):
+                raise BadRecordError("has an annex that it did not sign")
+        with blaming(Step.SIGNATURES, name):
+            self._check_signer(entry)
+        with blaming(Step.ORDER, name):
+            self._apply(entry, sealed.id)
+        if annexed:
+            self._check_annex(entry, row.annex or b"", name)
+        self.projects.add(entry.project)
+        self.ids.append(sealed.id)
+        return entry
+
+    def close(self) -> None:
+        """Check what can be told only at the end."""
+        if self.awaited:
+            text = f"The last entries hold a certificate for {self.awaited[0]} that nothing explains."
+            raise FaultError(Step.SIGNATURES, text)
+
+    def file(self, name: str, statement: Statement, position: int) -> None:
+        """Add a statement whose signature has been checked. If it is refused, nothing has changed."""
+        if name in self.statements:
+            raise BadRecordError("repeats an earlier statement")
+        register = Register(list(self.register.people))
+        if isinstance(statement, KeyChange):
+            register.change(statement, self.approvers())
+        else:
+            register.admit(statement)
+            if isinstance(statement, Approval):
+                check_terms(statement.terms, statement.project)
+            self._agreements.pop(statement.contract, None)
+        self.register = register
+        self.statements[name] = Filed(name, position, statement)
+
+    def _check_signer(self, entry: Entry) -> None:
+        signer = entry.by, entry.certificate
+        if self.awaited not in (None, signer):
+            raise BadRecordError("follows entries whose certificate nothing explains")
+        # Whoever has a new key must be able to file the statement that makes it theirs.
+        if isinstance(entry.event, Filing) and not self.register.knows(*signer):
+            self.awaited = signer
+        else:
+            self.register.admit(entry)
+            self.awaited = None
+        if isinstance(entry.event, Introduction):
+            self.register.meet(entry.event.person, entry.event.certificate)
+        elif isinstance(entry.event, Filing):
+            sealed = Sealed.of(entry.event.statement)
+            statement = sealed.open_statement()
+            if not self.holds(statement.head):
+                raise BadRecordError("files a statement that was made on another ledger")
+            self.file(sealed.id, statement, entry.sequence)
+            if self.awaited and self.register.is_current(*signer):
+                self.register.admit(entry)
+                self.awaited = None
+
+    def approvers(self) -> set[str]:
+        statements = (filed.statement for filed in self.statements.values())
+        return {
+            person for known in statements if isinstance(known, Approval) for person in known.terms.contract.approvers
+        }
+
+    def _apply(self, entry: Entry, name: str) -> None:
+        match entry.event:
+            case RunStarted() as start:
+                self._start(entry, start, name[:RUN_ID_LENGTH])
+            case RunFinished() as finish:
+                self._finish(entry, finish)
+            case Explanation() as explanation:
+                run = self.runs.get(explanation.run)
+                if not run or not run.official:
+                    raise BadRecordError("explains an official run that there has not been")
+                self.explanations.append(
+                    Explained(
+                        position=entry.sequence,
+                        by=entry.by,
+                        at=entry.at,
+                        contract=run.contract,
+                        started=run.started,
+                        explanation=explanation,
+                    )
+                )
+
+    def _start(self, entry: Entry, start: RunStarted, name: str) -> None:
+        if name in self.runs:
+            raise BadRecordError("starts a run under the id of an earlier one")
+        if not start.unofficial:
+            terms = self.agreement(start.contract).agreed(start.terms)
+            if not terms or (terms.digest, terms.project) != (start.digest, entry.project):
+                raise BadRecordError(f"starts an official run of {start.contract} before all of its approvals")
+        self.runs[name] = Run(id=name, by=entry.by, start=start, started=entry.sequence, started_at=entry.at)
+
+    def _finish(self, entry: Entry, finish: RunFinished) -> None:
+        run = self.runs.get(finish.run)
+        if not run or run.finished or run.by != entry.by:
+            raise BadRecordError("finishes a run that its signer did not have going")
+        if finish.fixes:
+            frozen = self.frozen.setdefault(run.start.digest, {})
+            if not run.official or not frozen.keys().isdisjoint(finish.fixes):
+                raise BadRecordError("fixes a frozen source that it has no right to fix")
+            frozen.update(finish.fixes)
+        ending = {"finished": entry.sequence, "finished_at": entry.at, "outcome": finish.outcome}
+        self.runs[run.id] = run.model_copy(update=ending | {"findings": finish.findings, "result": entry.annex})
+
+    def _check_annex(self, entry: Entry, annex: bytes, name: str) -> None:
+        if isinstance(entry.event, RunStarted) and not entry.event.unofficial:
+            with blaming(Step.COMMITS, name):
+                prove(read_objects(annex), entry.event)
+        elif isinstance(entry.event, RunFinished):
+            with blaming(Step.RESULTS, name):
+                self.check_result(self.runs[entry.event.run], annex)
+
+    def check_result(self, run: Run, annex: bytes) -> None:
+        terms = self.agreement(run.contract).known.get(run.start.terms) if run.official else None
+        check_result(run, annex, terms, self.frozen.get(run.start.digest, {}))
+
+
+def check_terms(terms: Terms, project: str) -> None:
+    try:
+        coherent = sha256(canonical_json(terms.document)) == terms.digest and terms.contract.id == terms.contract_id
+        coherent = coherent and bool(terms.id)
+    except (ValidationError, ValueError):
+        coherent = False
+    if not coherent or terms.project != project:
+        raise BadRecordError("holds a contract that does not match its digest, id or project")

@@ -1,0 +1,149 @@
+"""Check a pack from its own bytes, with neither ledger nor git."""
+
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+from pathlib import Path
+
+from signoff.canonical import sha256
+from signoff.decision.decide import HEADLINES, Decision, decide
+from signoff.errors import SignoffError
+from signoff.evidence.dossier import Dossier, Run
+from signoff.evidence.records import Checkpoint, Manifest, Row
+from signoff.evidence.results import Comparison
+from signoff.signing.envelopes import BadRecordError, Sealed
+from signoff.signing.pdf import BadPdfError, SignedPdf, read_signed_pdf, refuse_excess
+from signoff.signing.timestamps import check_token_over
+from signoff.verify.chain import Chain, blaming, check_terms
+from signoff.verify.checkpoints import check_checkpoint, judge_authority, note_times
+from signoff.verify.proof import prove, read_objects
+from signoff.verify.report import FaultError, Report, Step
+from signoff.verify.results import read_result
+from signoff.verify.trust import Trust
+
+MANIFEST = "manifest.json"
+LEDGER = "ledger.jsonl"
+GIT_OBJECTS = "git-objects.txt"
+TIMESTAMPS = "timestamps.jsonl"
+
+PLAN = [step for step in Step if step not in (Step.STATEMENTS, Step.CHECKPOINTS, Step.FINDINGS, Step.SINCE)]
+
+# Room for a long rendering and for clocks that differ.
+_DRIFT = timedelta(hours=2)
+
+
+def result_name(run: Run) -> str:
+    return f"result-{run.id}.json"
+
+
+def runs_in_evidence(decision: Decision) -> list[Run]:
+    """The runs whose results a pack must hold: each contract's latest, and those that sign-offs rest on."""
+    runs = []
+    for standing in decision.contracts:
+        finished = [run for run in standing.history.runs if run.outcome]
+        latest = [run for run in finished if run.official][-1:] or finished[-1:]
+        signed = {filed.statement.run for filed in standing.sign_offs}
+        runs += [run for run in finished if run.id in signed and run not in latest] + latest
+    return runs
+
+
+@dataclass(frozen=True)
+class OpenedPack:
+    """A pack that is whole and coherent. Whether its signers are who they claim to be is still open."""
+
+    pdf: SignedPdf
+    manifest: Manifest
+    chain: Chain
+    dossier: Dossier
+    decision: Decision
+
+    def result(self, run: Run) -> Comparison:
+        return read_result(run, self.pdf.attachments[result_name(run)])
+
+
+def read_pack(path: Path) -> bytes:
+    if not path.is_file():
+        raise SignoffError("there is no such file", "Name a pack that `signoff pack` wrote.", place=str(path))
+    refuse_excess(0, path.stat().st_size)
+    return path.read_bytes()
+
+
+def open_pack(content: bytes, name: str, report: Report) -> OpenedPack:
+    """Raises FaultError at the first fault."""
+    try:
+        pdf = read_signed_pdf(content)
+    except BadPdfError as error:
+        raise FaultError(Step.PDF, f"{name} {error}.") from None
+    report.passed.add(Step.PDF)
+    manifest = _read_manifest(pdf)
+    report.passed.add(Step.ATTACHMENTS)
+    chain = _replay(pdf.attachments.get(LEDGER, b""), manifest)
+    dossier = chain.dossier(manifest.project, {terms.contract_id: terms for terms in manifest.current})
+    decision = decide(dossier, manifest.at.astimezone(UTC).date(), manifest.scope)
+    _check_runs(pdf.attachments, chain, decision)
+    if decision.decision != manifest.decision:
+        claimed, found = HEADLINES[manifest.decision], HEADLINES[decision.decision]
+        raise FaultError(Step.DECISION, f"The pack claims “{claimed}”, but its evidence gives “{found}”.")
+    return OpenedPack(pdf, manifest, chain, dossier, decision)
+
+
+def check_timestamps(pack: OpenedPack, trust: Trust, report: Report) -> None:
+    attested = []
+    for line in pack.pdf.attachments.get(TIMESTAMPS, b"").splitlines():
+        with blaming(Step.TIMESTAMPS, f"A line of {TIMESTAMPS}"):
+            checkpoint = Sealed.parse(line).open(Checkpoint)
+            if not pack.chain.holds(checkpoint.head) or not pack.chain.register.knows(
+                checkpoint.by, checkpoint.certificate
+            ):
+                raise BadRecordError("belongs to another ledger")
+        attested.append(check_checkpoint(checkpoint, TIMESTAMPS, pack.chain, trust, report))
+    if pack.manifest.timestamped != bool(pack.pdf.token):
+        raise FaultError(Step.TIMESTAMPS, "The PDF's timestamp has been removed or added since it was signed.")
+    if pack.pdf.token:
+        try:
+            token = check_token_over(pack.pdf.token, pack.pdf.signature, trust.timestamping)
+        except ValueError as error:
+            raise FaultError(Step.TIMESTAMPS, f"The PDF's timestamp {error}.") from None
+        when = f"{token.at:%Y-%m-%d %H:%M} UTC"
+        if abs(token.at - pack.manifest.at) > _DRIFT:
+            raise FaultError(Step.TIMESTAMPS, f"The pack was stamped on {when}, which is not the time that it claims.")
+        if judge_authority(token.trusted, token.authority, trust, report):
+            report.note(Step.TIMESTAMPS, f"{token.authority} saw this pack on {when}.")
+    note_times(list(filter(None, attested)), report)
+
+
+def _read_manifest(pdf: SignedPdf) -> Manifest:
+    others = dict(pdf.attachments)
+    with blaming(Step.ATTACHMENTS, MANIFEST):
+        manifest = Sealed.parse(others.pop(MANIFEST, b"")).open(Manifest)
+        if manifest.certificate != pdf.certificate:
+            raise BadRecordError("is signed by another than the PDF is")
+        if manifest.attachments != {name: sha256(content) for name, content in others.items()}:
+            raise BadRecordError("lists other attachments than the PDF has")
+        for terms in manifest.current:
+            check_terms(terms, manifest.project)
+    return manifest
+
+
+def _replay(ledger: bytes, manifest: Manifest) -> Chain:
+    chain = Chain()
+    for sequence, line in enumerate(ledger.splitlines(), start=1):
+        with blaming(Step.CHAIN, f"Entry {sequence}"):
+            sealed = Sealed.parse(line)
+        chain.take(Row(sequence, sealed.id, sealed.payload, b"".join(sealed.signatures), None), annexed=False)
+    chain.close()
+    if chain.head != manifest.head:
+        raise FaultError(Step.CHAIN, "The attached ledger does not end where the pack says that it does.")
+    with blaming(Step.SIGNATURES, MANIFEST):
+        chain.register.admit(manifest)
+    return chain
+
+
+def _check_runs(attachments: dict[str, bytes], chain: Chain, decision: Decision) -> None:
+    with blaming(Step.COMMITS, "The pack"):
+        objects = read_objects(attachments.get(GIT_OBJECTS, b""))
+    for run in runs_in_evidence(decision):
+        with blaming(Step.RESULTS, f"Run {run.id}"):
+            chain.check_result(run, attachments.get(result_name(run), b""))
+        if run.official:
+            with blaming(Step.COMMITS, f"Run {run.id}"):
+                prove(objects, run.start)

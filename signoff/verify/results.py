@@ -1,0 +1,43 @@
+"""Hold a run's stored result against its entries and its contract."""
+
+from pydantic import ValidationError
+
+from signoff.canonical import sha256
+from signoff.evidence.dossier import Run
+from signoff.evidence.entries import Outcome, StoredResult
+from signoff.evidence.results import Comparison, TableResult, passes
+from signoff.evidence.terms import Terms
+from signoff.signing.envelopes import BadRecordError
+
+
+def read_result(run: Run, annex: bytes) -> Comparison:
+    if sha256(annex) != run.result:
+        raise BadRecordError("has a result that it did not sign")
+    try:
+        stored = StoredResult.model_validate_json(annex)
+        fits = stored.run == run.id and Outcome.of(stored.comparison) == run.outcome
+    except (ValidationError, ArithmeticError):
+        raise BadRecordError("has a result that cannot be read") from None
+    if not fits:
+        raise BadRecordError("sums up its result wrongly")
+    return stored.comparison
+
+
+def check_result(run: Run, annex: bytes, terms: Terms | None, frozen: dict[str, str]) -> None:
+    """A pass must be one in every table of its contract. `terms` are None for a rehearsal."""
+    comparison = read_result(run, annex)
+    if not terms or not run.passed:
+        return
+    tables, contract = comparison.tables, terms.contract
+    if sorted(table.id for table in tables) != sorted(table.id for table in contract.tables):
+        raise BadRecordError("passes without a result for each table of its contract")
+    if any(not passes(table.verdict) or any(table.counts.values()) for table in tables):
+        raise BadRecordError("passes although a table did not")
+    if not {used for table in tables for used in table.excepted} <= {known.id for known in contract.exceptions}:
+        raise BadRecordError("uses an exception that its contract does not have")
+    if any(frozen.get(table.id) not in (None, source_fingerprint(table)) for table in tables):
+        raise BadRecordError("passes although its frozen source had moved")
+
+
+def source_fingerprint(table: TableResult) -> str | None:
+    return table.sides["source"].fingerprint if "source" in table.sides else None

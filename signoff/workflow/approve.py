@@ -1,0 +1,72 @@
+"""Approve a contract, or take an approval back."""
+
+from dataclasses import dataclass
+
+from signoff.decision.agreement import Agreement
+from signoff.errors import SignoffError
+from signoff.evidence.dossier import Run
+from signoff.evidence.statements import Approval, Withdrawal
+from signoff.evidence.terms import Terms
+from signoff.signing.keyring import Signer
+from signoff.workflow.project import CONTRACTS, Project, Written
+from signoff.workflow.stating import Desk, require_text, statement_path
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a person is asked to approve."""
+
+    terms: Terms
+    earlier: Terms | None
+    """What they last approved of this contract or, failing that, what its owners did."""
+    agreement: Agreement
+    last_failure: Run | None
+    """The latest official run, if that failed and the ledger is within reach."""
+
+    def awaited_after(self, person: str) -> list[str]:
+        """Whose approval the terms will still lack once this person has given theirs."""
+        approvers, hands_over = self.terms.contract.approvers, person in self.agreement.owners
+        missing = (other for other in self.agreement.missing(self.terms) if other != person)
+        return [other for other in missing if other in approvers or not hands_over]
+
+
+def propose(project: Project, person: str, contract: str) -> Proposal:
+    return _propose(Desk(project), person, contract)
+
+
+def approve(project: Project, signer: Signer, contract: str, *, terms: str | None = None) -> Written:
+    """`terms` is the id of the terms that the signer was shown."""
+    desk = Desk(project)
+    proposal = _propose(desk, signer.person, contract)
+    if terms not in (None, proposal.terms.id):
+        raise SignoffError("the contract or its connections changed while you were reading", "Read it again.")
+    if standing := proposal.agreement.approvals_of(proposal.terms).get(signer.person):
+        path = project.root / statement_path(standing.id, standing.statement)
+        if path.exists():
+            return [path]
+    return desk.submit(Approval(**desk.heading(signer), terms=proposal.terms), signer)
+
+
+def withdraw(project: Project, signer: Signer, contract: str, reason: str) -> Written:
+    desk = Desk(project)
+    if signer.person not in desk.evidence.decision().standing(contract).agreement.approvals:
+        raise SignoffError(f"{signer.person} has no approval of `{contract}` to withdraw", "See `signoff log`.")
+    statement = Withdrawal(**desk.heading(signer), contract=contract, reason=require_text(reason, "--reason"))
+    return desk.submit(statement, signer)
+
+
+def _propose(desk: Desk, person: str, contract: str) -> Proposal:
+    from signoff.compare.examples import check_contract
+
+    (file,) = desk.project.contracts(contract)
+    if not file.belongs:
+        raise SignoffError("this is not one of the project's contracts", f"Move it to {CONTRACTS}/.", place=file.name)
+    desk.require_sound()
+    standing = desk.evidence.decision().standing(file.contract.id)
+    agreement, failure = standing.agreement, standing.run if standing.run and standing.run.failed else None
+    if person not in (entitled := agreement.may_approve(file.terms)):
+        cause = f"{person} owns neither `{file.contract.id}` nor one of its exceptions"
+        raise SignoffError(cause, f"It is for {', '.join(entitled)} to approve.")
+    check_contract(file.contract)
+    own = agreement.approvals.get(person)
+    return Proposal(file.terms, own.statement.terms if own else agreement.terms, agreement, failure)

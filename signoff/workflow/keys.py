@@ -1,0 +1,129 @@
+"""Make, open, rotate and revoke people's keys."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from signoff.contract.base import Id
+from signoff.errors import SignoffError
+from signoff.evidence.statements import KeyChange
+from signoff.files import write_file
+from signoff.signing import certificates
+from signoff.signing.keyring import Keyring, Signer, new_signer
+from signoff.verify.trust import CHANGE_ID_LENGTH, FORMER, REVOKED
+from signoff.workflow.project import APPROVALS, CHECKPOINTS, PEOPLE, Project, Written
+from signoff.workflow.stating import Desk, require_text
+
+
+def certificate_of(project: Project, person: str) -> str:
+    path = project.certificate(_checked(person))
+    if not path.is_file():
+        people = ", ".join(sorted(known.stem for known in path.parent.glob("*.pem"))) or "nobody yet"
+        remedy = f"Make one with `signoff key new {person}`. The project knows {people}."
+        raise SignoffError(f"{person} has no key in this project", remedy)
+    certificate = certificates.read_certificate(path)
+    try:
+        certificates.public_key(certificate)
+    except ValueError as error:
+        raise SignoffError(str(error), "Have one issued for `signoff key request`.", place=str(path)) from None
+    return certificate
+
+
+def open_signer(project: Project, keyring: Keyring, person: str) -> Signer:
+    return keyring.open(person, certificate_of(project, person))
+
+
+def new_key(project: Project, keyring: Keyring, person: str, name: str | None = None) -> Signer:
+    """A person's first key, or the one after a revocation."""
+    desk = Desk(project)
+    known = desk.audit.chain.register.latest(_checked(person))
+    # Some file systems ignore case, and so do readers.
+    listed = person.casefold() in (other.casefold() for other in desk.audit.survey.trust.current)
+    if listed or project.certificate(person).exists() or (known and known.state != "revoked"):
+        remedy = "Replace it with `key rotate`. If it is lost, another owner must `key revoke` it first."
+        raise SignoffError(f"{person} has a key already", remedy)
+    signer = new_signer(person, name or (known.name if known else person))
+    keyring.store(signer)
+    if known:
+        heading = desk.heading(signer)
+        recovery = KeyChange(**heading, change="recovery", person=person, old=known.certificate, new=signer.certificate)
+        desk.write(recovery, signer)
+    write_file(project.certificate(person), certificates.pem(signer.certificate))
+    if known:
+        desk.file(signer)
+    return signer
+
+
+def rotate_key(project: Project, keyring: Keyring, signer: Signer, issued: Path | None = None) -> Written:
+    """Move to a new key or, with `issued`, to an authority's certificate for the present one."""
+    desk = Desk(project)
+    desk.require_sound()
+    if issued:
+        successor = replace(signer, certificate=certificates.read_certificate(issued))
+        if certificates.load(successor.certificate).public_key() != signer.key.public_key():
+            remedy = f"Have it issued for `signoff key request {signer.person}`."
+            raise SignoffError(f"this certificate is not for {signer.person}'s key", remedy, place=str(issued))
+        if certificates.is_authority(successor.certificate):
+            raise SignoffError("this is an authority's certificate", "Have a person's issued.", place=str(issued))
+    else:
+        successor = new_signer(signer.person, signer.name)
+        keyring.store(successor)
+    rotation = KeyChange(
+        **desk.heading(signer),
+        change="rotation",
+        person=signer.person,
+        old=signer.certificate,
+        new=successor.certificate,
+        covers=_signed_with(desk, signer.certificate),
+    )
+    path = _shelve(desk, FORMER, rotation, signer, successor)
+    write_file(project.certificate(signer.person), certificates.pem(successor.certificate))
+    return [project.root / PEOPLE, path, *desk.file(successor)]
+
+
+def revoke_key(project: Project, signer: Signer, person: str, reason: str | None = None) -> Written:
+    """Signed by the key itself or, if that is lost, by another owner."""
+    desk, certificate = Desk(project), certificate_of(project, person)
+    if signer.person != person and signer.person not in desk.audit.chain.approvers():
+        cause = f"{signer.person} owns no approved contract or exception, and so cannot revoke the key of {person}"
+        raise SignoffError(cause, "Ask an owner.")
+    revocation = KeyChange(
+        **desk.heading(signer),
+        change="revocation",
+        person=person,
+        old=certificate,
+        new=None,
+        reason=None if reason is None else require_text(reason, "--reason"),
+        covers=_signed_with(desk, certificate),
+    )
+    path = _shelve(desk, REVOKED, revocation, signer)
+    project.certificate(person).unlink()
+    return [project.root / PEOPLE, path, *desk.file(signer)]
+
+
+def key_files(project: Project, person: str) -> Written:
+    """What making a key has written: its certificate and, after a revocation, the record of that."""
+    recoveries = sorted((project.root / APPROVALS).glob(f"{person}.recovery.*.json"))
+    checkpoints = [project.root / CHECKPOINTS] if recoveries and (project.root / CHECKPOINTS).is_dir() else []
+    return [project.certificate(person), *recoveries, *checkpoints]
+
+
+def _signed_with(desk: Desk, certificate: str) -> tuple[str, ...]:
+    statements = desk.audit.chain.statements.values()
+    return tuple(filed.id for filed in statements if filed.statement.certificate == certificate)
+
+
+def _shelve(desk: Desk, folder: str, change: KeyChange, *signers: Signer) -> Path:
+    """Sign the change, and keep the old certificate where an auditor finds it, under the change's id."""
+    name, path = desk.write(change, *signers)
+    shelf = desk.project.root / PEOPLE / folder
+    write_file(shelf / f"{change.person}.{name[:CHANGE_ID_LENGTH]}.pem", certificates.pem(change.old))
+    return path
+
+
+def _checked(person: str) -> str:
+    try:
+        return TypeAdapter[str](Id).validate_python(person)
+    except ValidationError:
+        raise SignoffError(f"`{person}` is not an id", "Use letters, digits, `_`, `-` and `.`.") from None

@@ -1,0 +1,122 @@
+"""Gather the evidence, have it rendered, and sign the PDF."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from signoff.canonical import sha256
+from signoff.decision.decide import Decision, decide, require_scope
+from signoff.decision.pack_content import Attachment, PackContent
+from signoff.errors import SignoffError
+from signoff.evidence.dossier import Run
+from signoff.evidence.records import Manifest, Scope
+from signoff.files import write_file
+from signoff.ledger.store import Store
+from signoff.pack.render import render_pack
+from signoff.signing.envelopes import Sealed, seal
+from signoff.signing.keyring import Signer
+from signoff.signing.pdf import refuse_excess, sign_pdf
+from signoff.verify import packs
+from signoff.verify.chain import Chain
+from signoff.verify.report import FaultError, Report
+from signoff.workflow.evidence import Reader, project_store, read_annex, stored_result
+from signoff.workflow.project import REPORTS, Project, Written
+from signoff.workflow.recording import Recorder, heading
+
+
+@dataclass(frozen=True)
+class Packed:
+    path: Path
+    decision: Decision
+    written: Written
+
+
+def make_pack(project: Project, signer: Signer, scope: Scope | None = None, out: Path | None = None) -> Packed:
+    scope = scope or Scope()
+    if out and out.exists() and not _is_pdf(out):
+        raise SignoffError("this exists, and is not a PDF file", "Give --out another name.", place=str(out))
+    recorder = Recorder(Reader(project, afresh=True), signer)
+    recorder.reader.audit().require_sound()
+    require_scope(recorder.reader.read().decision(scope), scope)
+    # A pack holds the ledger alone, so the statements that are waiting are filed first.
+    with recorder.appending() as ledger:
+        chain = ledger.chain
+    content = _gather(recorder.reader, chain, signer, scope)
+    pdf = sign_pdf(render_pack(content), signer, project.settings.timestamps)
+    try:
+        packs.open_pack(pdf, "The pack", Report([]))
+    except FaultError as fault:
+        raise SignoffError(f"the pack would not verify. {fault}", "Run `signoff verify`, and try again.") from None
+    path = out or project.root / REPORTS / _name(content)
+    write_file(path, pdf)
+    kept = [path.resolve()] if path.resolve().is_relative_to(project.root) else []
+    return Packed(path, content.decision, [*kept, *recorder.written])
+
+
+def _gather(reader: Reader, chain: Chain, signer: Signer, scope: Scope) -> PackContent:
+    project, fields = reader.project, heading(reader.project.settings.project, signer)
+    dossier = chain.dossier(fields["project"], {file.contract.id: file.terms for file in project.contracts()})
+    decision = decide(dossier, fields["at"].date(), scope)
+    head, packer = dossier.head, dossier.person(signer.person)
+    assert head and packer, "an append has introduced the packer"
+    # For the checkpoint that the filing has just left.
+    commit = reader.audit().survey.commit
+    timestamps = {line: known for line, known in reader.timestamps.items() if known.head.sequence <= head.sequence}
+    runs, store = packs.runs_in_evidence(decision), project_store(project)
+    with store.connected():
+        results = {run.id: stored_result(store, run) for run in runs}
+        attachments = _attachments(store, head.sequence, runs, b"".join(timestamps))
+    manifest = Manifest(
+        **fields,
+        head=head,
+        scope=scope,
+        current=tuple(dossier.current.values()),
+        decision=decision.decision,
+        commit=commit,
+        timestamped=bool(project.settings.timestamps),
+        attachments={attachment.name: sha256(attachment.content) for attachment in attachments},
+    )
+    described = "The packer's signed statement of scope, decision and attachments"
+    attachments.insert(0, Attachment(packs.MANIFEST, seal(manifest, signer).line, "application/json", described))
+    refuse_excess(len(attachments), sum(len(attachment.content) for attachment in attachments))
+    attested = tuple(sorted(timestamps.values(), key=lambda known: known.head.sequence))
+    return PackContent(
+        dossier,
+        decision,
+        scope,
+        packer,
+        manifest.at,
+        commit,
+        results,
+        attested,
+        manifest.timestamped,
+        tuple(attachments),
+    )
+
+
+def _attachments(store: Store, entries: int, runs: list[Run], timestamps: bytes) -> list[Attachment]:
+    ledger = b"".join(Sealed(row.payload, (row.signature,)).line for row in store.rows() if row.sequence <= entries)
+    objects = (line for run in runs for line in read_annex(store, run.started).splitlines(keepends=True))
+    files = [
+        (packs.LEDGER, ledger, "application/jsonl", "Every entry of the ledger, one signed envelope on each line"),
+        (packs.GIT_OBJECTS, b"".join(dict.fromkeys(objects)), "text/plain", "From each run's commit to its contract"),
+        (packs.TIMESTAMPS, timestamps, "application/jsonl", "The checkpoints that a timestamp authority has seen"),
+    ]
+    for run in runs:
+        described = f"The result of run {run.id} of {run.contract}"
+        files.append((packs.result_name(run), read_annex(store, run.finished), "application/json", described))
+    return [Attachment(*file) for file in files if file[1]]
+
+
+def _is_pdf(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(5) in (b"%PDF-", b"")
+
+
+def _name(content: PackContent) -> str:
+    scope = content.scope
+    parts = [*scope.contracts, scope.module, scope.wave and f"wave {scope.wave}"]
+    subject = re.sub(r"\W+", "-", " ".join(filter(None, parts)) or content.dossier.project).strip("-")[:60]
+    return f"{subject or 'pack'}-{content.at:%Y-%m-%d-%H%M%S}-{content.decision.decision.replace('_', '-')}.pdf"

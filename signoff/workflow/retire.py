@@ -1,0 +1,21 @@
+"""Take a contract out of scope."""
+
+from signoff.errors import SignoffError
+from signoff.evidence.statements import Retirement
+from signoff.signing.keyring import Signer
+from signoff.workflow.project import Project, Written
+from signoff.workflow.stating import Desk, require_text
+
+
+def retire(project: Project, signer: Signer, contract: str, reason: str) -> Written:
+    desk = Desk(project)
+    desk.require_sound()
+    standing = desk.evidence.decision().standing(contract)
+    owners = standing.agreement.owners
+    if not owners:
+        raise SignoffError(f"`{contract}` has never been approved, so there is nothing to retire", "Delete its file.")
+    if signer.person not in owners:
+        raise SignoffError(f"{signer.person} does not own `{contract}`", f"It is for {' or '.join(owners)} to retire.")
+    digest = None if standing.deleted else standing.terms.digest
+    reason = require_text(reason, "--reason")
+    return desk.submit(Retirement(**desk.heading(signer), contract=contract, digest=digest, reason=reason), signer)

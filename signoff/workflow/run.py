@@ -1,0 +1,185 @@
+"""Compare under a contract, and append the evidence."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from signoff import __version__
+from signoff.compare.examples import check_contract
+from signoff.compare.job import DEFAULT_MEMORY, Job, Progress
+from signoff.compare.runner import compare
+from signoff.contract.model import Contract
+from signoff.contract.settings import expand
+from signoff.errors import SignoffError
+from signoff.evidence.dossier import RUN_ID_LENGTH
+from signoff.evidence.entries import Outcome, RunFinished, RunStarted, StoredResult
+from signoff.evidence.results import Comparison, TableResult, worst
+from signoff.evidence.reveal import revealed
+from signoff.signing.keyring import Signer
+from signoff.verify.results import source_fingerprint
+from signoff.workflow.audit import file_digest
+from signoff.workflow.evidence import Reader, stored_result
+from signoff.workflow.official import git_proof, why_unofficial
+from signoff.workflow.project import CONTRACTS, ContractFile, Project, Written
+from signoff.workflow.recording import Appender, Recorder
+from signoff.workflow.workspace import Workspace, workspace
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    until: str | None = None
+    resume: bool = False
+    memory: int = DEFAULT_MEMORY
+    engine: str | None = None
+    """Default: the one in signoff.yaml."""
+    progress: Callable[[Progress], None] = lambda progress: None
+
+
+@dataclass(frozen=True)
+class Finished:
+    id: str | None
+    """None where nothing was recorded."""
+    contract: Contract
+    comparison: Comparison
+    """With row values."""
+    unofficial: tuple[str, ...]
+    """Why it was a rehearsal."""
+    commit: str | None
+    written: Written
+
+
+def run_contracts(
+    project: Project, signer: Signer | None, *names: str, options: RunOptions | None = None
+) -> Iterator[Finished]:
+    """Run each in turn. Without a signer, rehearse: no ledger is read, and nothing is recorded."""
+    options, files = options or RunOptions(), project.contracts(*names)
+    recorder = signer and Recorder(Reader(project), signer)
+    if recorder and not names:
+        retired = {standing.id for standing in recorder.reader.read().decision().retired}
+        files = [file for file in files if file.contract.id not in retired]
+    _check_before_starting(files, options)
+    for file in files:
+        with workspace(project, file.terms, resume=options.resume, stores=bool(recorder)) as space:
+            job = _job(project, file, space, options)
+            if recorder:
+                finished = _record(recorder, file, job)
+            else:
+                finished = Finished(None, file.contract, compare(job), ("Nothing was recorded.",), None, [])
+        yield finished
+
+
+def _check_before_starting(files: list[ContractFile], options: RunOptions) -> None:
+    """A run that has started counts even if it breaks off, so a slip of the user's must show before."""
+    if not files:
+        raise SignoffError("there is no contract to run", f"Write one in {CONTRACTS}/, or use `signoff draft`.")
+    if options.until and all(file.contract.snapshot.kind != "watermark" for file in files):
+        raise SignoffError("--until moves a watermark's boundary, and no such contract is being run", "Leave it out.")
+    for file in files:
+        check_contract(file.contract)
+        for name in file.terms.connections:
+            expand(file.settings.connections[name].url)
+
+
+def _job(project: Project, file: ContractFile, space: Workspace, options: RunOptions) -> Job:
+    return Job(
+        file.contract,
+        file.settings.connections,
+        project.root,
+        space.work,
+        until=options.until if file.contract.snapshot.kind == "watermark" else None,
+        store=space.store,
+        resume=space.resumed,
+        memory=options.memory,
+        engine=options.engine or file.settings.engine,
+        progress=options.progress,
+    )
+
+
+def _record(recorder: Recorder, file: ContractFile, job: Job) -> Finished:
+    project = recorder.project
+    with recorder.appending(timestamp=False) as ledger:
+        run, start = _start(project, ledger, file, job.resume)
+        job = replace(
+            job,
+            findings=job.work / f"{run}.parquet",
+            frozen=dict(ledger.chain.frozen.get(start.digest, {})),
+            earlier=_earlier(ledger, start),
+        )
+    try:
+        comparison = compare(job)
+    except SignoffError as error:
+        with recorder.appending() as ledger:
+            _finish(ledger, run, file.contract, _broken_off(file.contract, error.public), None)
+        raise
+    findings = _keep_findings(project, run, job.findings)
+    with recorder.appending() as ledger:
+        comparison = _finish(ledger, run, file.contract, comparison, findings)
+    return Finished(run, file.contract, comparison, start.unofficial, start.commit, recorder.written)
+
+
+def _start(project: Project, ledger: Appender, file: ContractFile, resumed: bool) -> tuple[str, RunStarted]:
+    commit = ledger.audit.survey.commit
+    start = RunStarted(
+        contract=file.contract.id,
+        digest=file.terms.digest,
+        terms=file.terms.id,
+        commit=commit,
+        path=project.git.prefix() + file.name if file.belongs else file.path.name,
+        unofficial=tuple(why_unofficial(project, file, ledger.chain.agreement(file.contract.id), commit)),
+        tool=f"signoff {__version__}",
+        resumed=resumed,
+    )
+    proof = git_proof(project, commit, start.path) if commit and not start.unofficial else None
+    return ledger.append(start, proof)[:RUN_ID_LENGTH], start
+
+
+def _earlier(ledger: Appender, start: RunStarted) -> Comparison | None:
+    """An official run builds on official runs alone."""
+    for run in reversed(ledger.chain.runs.values()):
+        if run.outcome and run.start.terms == start.terms and (run.official or start.unofficial):
+            return stored_result(ledger.store, run)
+    return None
+
+
+def _keep_findings(project: Project, run: str, written: Path | None) -> str | None:
+    if not written or not written.exists():
+        return None
+    digest = file_digest(written)
+    with written.open("rb+") as file:
+        os.fsync(file.fileno())
+    project.private("findings")
+    written.replace(project.findings(run))
+    return digest
+
+
+def _finish(ledger: Appender, run: str, contract: Contract, comparison: Comparison, findings: str | None) -> Comparison:
+    fixes = {}
+    if contract.snapshot.kind == "frozen" and ledger.chain.runs[run].official:
+        frozen = ledger.chain.frozen.get(contract.digest, {})
+        comparison = _held_to(frozen, comparison)
+        taken = {table.id: source_fingerprint(table) for table in comparison.tables if table.verdict != "error"}
+        fixes = {table: fingerprint for table, fingerprint in taken.items() if fingerprint and table not in frozen}
+    result = StoredResult(version=1, run=run, comparison=revealed(comparison, contract))
+    finish = RunFinished(run=run, outcome=Outcome.of(comparison), findings=findings, fixes=fixes)
+    ledger.append(finish, result.model_dump_json().encode())
+    return comparison
+
+
+def _held_to(frozen: dict[str, str], comparison: Comparison) -> Comparison:
+    """The engine knows what was frozen when it began. Another run may have fixed the source since."""
+
+    def hold(table: TableResult) -> TableResult:
+        moved = frozen.get(table.id) not in (None, source_fingerprint(table))
+        if not moved or table.verdict == "error" or "snapshot_moved" in table.counts:
+            return table
+        return table.model_copy(update={"verdict": "fail", "counts": {**table.counts, "snapshot_moved": 1}})
+
+    tables = tuple(map(hold, comparison.tables))
+    verdict = worst([comparison.verdict, *(table.verdict for table in tables)])
+    return comparison.model_copy(update={"tables": tables, "verdict": verdict})
+
+
+def _broken_off(contract: Contract, cause: str) -> Comparison:
+    tables = tuple(TableResult(id=table.id, verdict="error", coverage="none", error=cause) for table in contract.tables)
+    return Comparison(verdict="error", engine="none", tables=tables)

@@ -1,0 +1,115 @@
+"""Sign off a run or reject it, from the ledger or from a pack."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from signoff.decision.decide import decide
+from signoff.decision.standing import Standing
+from signoff.errors import SignoffError
+from signoff.evidence.dossier import Dossier, Run
+from signoff.evidence.results import Comparison
+from signoff.evidence.statements import SignOff
+from signoff.signing.keyring import Signer
+from signoff.verify.chain import Chain
+from signoff.workflow.audit import Audit
+from signoff.workflow.project import Project, Written
+from signoff.workflow.stating import Desk, require_text
+
+
+@dataclass(frozen=True)
+class Review:
+    """What an owner is asked to decide on. Signing it binds this run and this head, whatever has happened since."""
+
+    desk: Desk
+    dossier: Dossier
+    standing: Standing
+    run: Run
+    result: Comparison | None
+    rejection: str | None
+
+    def sign(self, signer: Signer) -> Written:
+        heading = self.desk.heading(signer)
+        seen = max((filed.statement.serial for filed in self.dossier.statements), default=0)
+        heading["serial"], heading["head"] = max(heading["serial"], seen + 1), self.dossier.head
+        return self.desk.submit(
+            SignOff(**heading, contract=self.standing.id, run=self.run.id, rejection=self.rejection), signer
+        )
+
+
+def sign(
+    project: Project, signer: Signer, contract: str, *, run: str | None = None, rejection: str | None = None
+) -> Written:
+    """`run` is the id of the run that the signer was shown."""
+    review = review_contract(project, signer.person, contract, rejection)
+    if run not in (None, review.run.id):
+        raise SignoffError(f"run {review.run.id} has come after the one that you saw", "Look at that one.")
+    return review.sign(signer)
+
+
+def review_contract(project: Project, person: str, contract: str, rejection: str | None = None) -> Review:
+    desk = Desk(project, afresh=True)
+    if desk.audit.detached:
+        raise SignoffError("the ledger is not within reach", "Sign from a pack instead: `signoff sign PACK.pdf`.")
+    desk.require_sound()
+    evidence = desk.evidence
+    standing = evidence.decision().standing(contract)
+    if all(standing is not listed for listed in evidence.decision().contracts):
+        raise SignoffError(f"`{contract}` has been retired", "Approve it again to bring it back.")
+    return _review(desk, evidence.dossier, standing, evidence.result, person, rejection)
+
+
+def review_pack(
+    project: Project, person: str, path: Path, contract: str | None = None, rejection: str | None = None
+) -> list[Review]:
+    """For one of the pack's contracts, or for all that the person owns."""
+    from signoff.workflow.verify import trusted_pack
+
+    desk = Desk(project, afresh=True)
+    desk.require_sound()
+    pack = trusted_pack(path, project)
+    if pack.dossier.project != desk.audit.survey.project or not _same_ledger(desk.audit, pack.chain):
+        raise SignoffError("this pack is not from this project's ledger", "Ask for one that is.", place=str(path))
+    decision = decide(pack.dossier, datetime.now(UTC).date(), pack.manifest.scope)
+    standings = [
+        standing
+        for standing in decision.contracts
+        if (standing.id == contract if contract else person in standing.terms.contract.owners)
+    ]
+    if not standings:
+        cause = f"this pack has no contract `{contract}`" if contract else f"{person} owns no contract in this pack"
+        raise SignoffError(cause, "See its first page.", place=str(path))
+    return [_review(desk, pack.dossier, standing, pack.result, person, rejection) for standing in standings]
+
+
+def _same_ledger(audit: Audit, packed: Chain) -> bool:
+    if audit.chain.ids:
+        return audit.chain.holds(packed.head)
+    return all(packed.holds(head) for head in audit.witnessed if head.sequence <= len(packed.ids))
+
+
+def _review(
+    desk: Desk,
+    dossier: Dossier,
+    standing: Standing,
+    result: Callable[[Run], Comparison],
+    person: str,
+    rejection: str | None,
+) -> Review:
+    owners, run = standing.terms.contract.owners, standing.run
+    if rejection is not None:
+        rejection = require_text(rejection, "--reject")
+        # An owner whom a draft leaves out is an owner still.
+        owners = standing.agreement.owners or owners
+    if person not in owners:
+        raise SignoffError(f"{person} does not own `{standing.id}`", f"It is for {', '.join(owners)} to sign.")
+    # An owner who has rejected a run may think again.
+    reconsiders = any(filed.statement.by == person for filed in standing.rejections)
+    reasons = list(standing.obstacles() if reconsiders else standing.reasons)
+    reasons = reasons or [f"Exception {exception.id} has expired." for exception in standing.expired]
+    if not run or (reasons and not rejection):
+        raise SignoffError(f"`{standing.id}` is not ready", " ".join(reasons))
+    if run.by == person and not rejection:
+        raise SignoffError(f"{person} ran run {run.id}, and so cannot sign it", "Have someone else run it again.")
+    return Review(desk, dossier, standing, run, result(run) if run.outcome else None, rejection)
