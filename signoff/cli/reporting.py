@@ -1,5 +1,108 @@
-"""Commands that present results."""
+"""Commands that present results: demo, show."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from signoff.cli.output import JsonOption, print_json, say
+
 app = typer.Typer()
+
+_PAGE = 50
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new or empty folder.")] = Path("signoff-demo"),
+) -> None:
+    """Play a small migration through: fail, repair, exception, sign-off, pack, verify.
+
+    It asks nothing, and makes a git repository and keys of its own.
+
+    \b
+    Example:
+      signoff demo
+    """
+    from signoff.cli.terminal import print_comparison
+    from signoff.cli.terminal_layout import line
+    from signoff.workflow.demo import KEYS, PACK, PASSPHRASE, Scene, play
+    from signoff.workflow.project import PRIVATE
+
+    for event in play(folder):
+        if isinstance(event, Scene):
+            line((event.text, "bold"))
+            for command in event.commands:
+                line((f"$ signoff {command}", "dim"), indent=2)
+        else:
+            print_comparison(event)
+        say()
+    line(("Open the pack: ", "bold"), str(folder / PACK))
+    say(f"To look around:\n  cd {shlex.quote(str(folder))}\n  signoff status\n  signoff log")
+    say(f'To act as its people:\n  export SIGNOFF_HOME="$PWD/{PRIVATE}/{KEYS}" SIGNOFF_PASSPHRASE={PASSPHRASE}')
+
+
+@app.command()
+def show(
+    run: Annotated[str, typer.Argument(help="The start of a run's id, or a contract's id for its latest run.")],
+    table: Annotated[str | None, typer.Option(help="Only this table.")] = None,
+    kind: Annotated[str | None, typer.Option(help="Only findings of this kind, such as missing_target.")] = None,
+    column: Annotated[str | None, typer.Option(help="Only differences in this column.")] = None,
+    pattern: Annotated[
+        str | None, typer.Option(help="Only differences of this pattern, such as case or other.")
+    ] = None,
+    measure: Annotated[str | None, typer.Option(help="A measure's figures, and the rows behind its variance.")] = None,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="One group of the measure. Repeat it to go deeper.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help=f"List this many findings. [default: {_PAGE}]")] = None,
+    offset: Annotated[int, typer.Option(min=0, help="Skip this many first.", show_default=False)] = 0,
+    profiles: Annotated[bool, typer.Option("--profiles", help="Each column's counts, sum and range.")] = False,
+    schema: Annotated[bool, typer.Option("--schema", help="Each column's type on both sides.")] = False,
+    sql: Annotated[bool, typer.Option("--sql", help="The SQL that ran.")] = False,
+    export: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write all that fit the filters to .csv, .xlsx or .parquet.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what one run found.
+
+    It exits with 0 whatever the run's verdict.
+
+    \b
+    Examples:
+      signoff show sales
+      signoff show 3f2a --table orders --column amount --pattern other
+      signoff show sales --measure revenue --group 2026-02-01 --group pro
+      signoff show sales --export findings.xlsx
+    """
+    from signoff.cli import terminal_run as terminal
+    from signoff.cli.options import current_project
+    from signoff.wording.numbers import counted
+    from signoff.workflow.evidence import read_evidence
+    from signoff.workflow.show import Filters, view_run
+
+    filters = Filters(table, kind, column, pattern, measure, tuple(group or ()))
+    view = view_run(read_evidence(current_project()), run, filters)
+    if export:
+        lines = view.export(export)
+        if as_json:
+            print_json({"path": str(export), "lines": lines})
+        else:
+            say(f"Wrote {counted(lines, 'line')} to {export}.")
+        return
+    terminal.warn_of_erasure(view)
+    page = view.page(limit or _PAGE, offset) if filters != Filters(table) or limit or offset else None
+    if as_json:
+        print_json(view.document(page))
+        return
+    terminal.print_heading(view)
+    if profiles or schema or sql:
+        terminal.print_details(view, profiles=profiles, schema=schema, sql=sql)
+    elif not page:
+        terminal.print_overview(view)
+    if measure:
+        terminal.print_groups(view)
+    if page:
+        terminal.print_findings(page)

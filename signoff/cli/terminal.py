@@ -8,7 +8,7 @@ from signoff.evidence.figures import MeasureResult
 from signoff.evidence.findings import Pattern
 from signoff.evidence.results import Comparison, TableResult, Verdict, passes
 from signoff.wording.changes import Change
-from signoff.wording.findings import listings, pattern_in_words
+from signoff.wording.findings import Listing, listings, pattern_in_words, telling_patterns
 from signoff.wording.measures import measure_grid, summary
 from signoff.wording.names import VERDICTS
 from signoff.wording.numbers import counted, number
@@ -46,16 +46,20 @@ def print_table_result(table: TableResult) -> None:
     for note in _notes(table):
         line(note, indent=2)
     for listing in listings(table, MOST_FINDINGS):
-        say()
-        line((listing.title, "bold"), indent=2)
-        print_grid(listing.grid, indent=4)
-        if listing.left_out:
-            line(f"… and {number(listing.left_out)} more", indent=4)
+        print_listing(listing)
     _print_patterns(table)
     for measure in table.measures:
         if measure.verdict == "fail":
             say()
             print_measure(measure, MOST_PERIODS)
+
+
+def print_listing(listing: Listing, prefix: str = "") -> None:
+    say()
+    line((prefix + listing.title, "bold"), indent=2)
+    print_grid(listing.grid, indent=4)
+    if listing.left_out:
+        line(f"… and {number(listing.left_out)} more", indent=4)
 
 
 def _headline(table: TableResult) -> str:
@@ -86,18 +90,17 @@ def _print_patterns(table: TableResult) -> None:
         counts = ", ".join(f"{legible(column.name)} {number(column.differences)}" for column in differing)
         say()
         line(("Differences by column: ", "bold"), counts, indent=2)
-    # "The rest" says nothing where it is all there is.
-    if any(pattern.kind != "other" for pattern in table.patterns):
+    if patterns := telling_patterns(table):
         say()
         line(("Likely causes", "bold"), indent=2)
-        for pattern in table.patterns[:MOST_PATTERNS]:
+        for pattern in patterns[:MOST_PATTERNS]:
             print_pattern(pattern)
-        if len(table.patterns) > MOST_PATTERNS:
-            line(f"… and {len(table.patterns) - MOST_PATTERNS} more", indent=4)
+        if len(patterns) > MOST_PATTERNS:
+            line(f"… and {len(patterns) - MOST_PATTERNS} more", indent=4)
 
 
 def print_pattern(pattern: Pattern) -> None:
-    text = f"{legible(pattern.column)}, {counted(pattern.rows, 'row')}: {pattern_in_words(pattern)}"
+    text = f"{legible(pattern.column)}: {pattern_in_words(pattern)}"
     if pattern.example:
         source, target = contrast(pattern.example, most=60)
         text += f", as in {source} → {target}"

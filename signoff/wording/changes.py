@@ -1,13 +1,15 @@
 """What changed between two versions of a contract."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from signoff.contract.model import Contract
 from signoff.contract.names import fold
+from signoff.evidence.terms import Terms
 from signoff.wording.contract import describe
 from signoff.wording.loosening import loosens
 from signoff.wording.rules import Rule, Section
+from signoff.wording.values import legible
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,24 @@ def changes(old: Contract, new: Contract) -> list[Change]:
     if not found:
         found.append(Change("The whole contract", None, "The same rules, in another order or spelling.", False))
     return sorted(found, key=lambda change: not change.loosened)
+
+
+def terms_changes(old: Terms, new: Terms) -> list[Change]:
+    """Like `changes`, with those in signoff.yaml that void an approval too."""
+    found = [
+        Change(f"Connection {legible(name)}", _connection(old.connections[name]), _connection(settings), loosened=True)
+        for name, settings in new.connections.items()
+        if old.connections.get(name, settings) != settings
+    ]
+    found += changes(old.contract, new.contract)
+    if old.project != new.project:
+        was, now = (legible(f"It is named {terms.project}.") for terms in (old, new))
+        found.append(Change("The project", was, now, loosened=False))
+    return found
+
+
+def _connection(settings: Mapping[str, object]) -> str:
+    return legible(", ".join(f"{name}: {value}" for name, value in settings.items()))
 
 
 _Rules = dict[tuple[str, ...], Rule]

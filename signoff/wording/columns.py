@@ -26,6 +26,8 @@ def _leeway(
 ) -> Iterator[Rule]:
     if rule.normalize is not None:
         text = f"{capitalized(steps_in_words(rule.normalize))} in {where}."
+        if any(step in ("trim", "trim_end", "collapse_spaces") for step in rule.normalize):
+            text += " Tabs, line breaks and no-break spaces count as spaces."
         yield Rule("normalize", text, rule.normalize, subject, effect=effects[0] if rule.normalize else None)
     if rule.tolerance:
         text = f"Values in {where} may differ by up to {tolerance_in_words(rule.tolerance)}."

@@ -1,12 +1,12 @@
 """Findings and their patterns, as tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from signoff.contract.base import FindingKind
 from signoff.evidence.findings import Difference, Finding, Pattern, Withheld
 from signoff.evidence.results import TableResult
-from signoff.wording.grids import Cell, Grid, Heading, figures, grid
+from signoff.wording.grids import Cell, Grid, Heading, grid
 from signoff.wording.names import KINDS
 from signoff.wording.numbers import counted, number, places_of
 from signoff.wording.values import contrast, legible, shown, visible
@@ -24,6 +24,7 @@ class Listing:
     title: str
     grid: Grid
     left_out: int
+    exception: str | None = None
 
 
 def listings(table: TableResult, most: int, *, covered: bool = False, longest: int = 400) -> Iterator[Listing]:
@@ -32,7 +33,7 @@ def listings(table: TableResult, most: int, *, covered: bool = False, longest: i
         for name, count in table.excepted.items():
             found = [finding for finding in table.findings if finding.exception == name][:most]
             title = f"{counted(count, *KINDS[found[0].kind]) if found else counted(count, 'finding')}, under {name}"
-            yield Listing(title, findings_grid(found, longest, exceptions=False), count - len(found))
+            yield Listing(title, findings_grid(found, longest, exceptions=False), count - len(found), name)
         return
     for kind, names in KINDS.items():
         if count := table.counts.get(kind, 0):
@@ -83,14 +84,16 @@ def _pair(kind: FindingKind, pair: Difference, places: int, longest: int) -> Seq
     return [number(value, places) if isinstance(value, str) else "none" for value in (pair.source, pair.target)]
 
 
-def patterns_grid(patterns: Iterable[Pattern], longest: int = 60) -> Grid:
-    rows: list[list[Cell]] = []
-    for pattern in patterns:
-        example: Sequence[Cell] = contrast(pattern.example, longest) if pattern.example else ("", "")
-        rows.append([legible(pattern.column), number(pattern.rows), pattern_in_words(pattern), *example])
-        rows[-1].append(legible(pattern.rule or ""))
-    return grid(["Column", *figures("Rows"), "Pattern", "Source", "Target", "Rule that would absorb it"], rows)
+def telling_patterns(table: TableResult) -> Sequence[Pattern]:
+    """Those of the columns in which some cause was recognised."""
+    diagnosed = {pattern.column for pattern in table.patterns if pattern.kind != "other"}
+    return [pattern for pattern in table.patterns if pattern.column in diagnosed]
 
 
 def pattern_in_words(pattern: Pattern) -> str:
-    return legible(pattern.description + (f" ({pattern.amount})" if isinstance(pattern.amount, str) else ""))
+    """Such as "3 rows differ by a constant amount (0.01)"."""
+    verb, _, rest = pattern.description.partition(" ")
+    if pattern.rows == 1:
+        verb = {"are": "is", "have": "has", "found": "found"}.get(verb, f"{verb}s")
+    amount = f" ({pattern.amount})" if isinstance(pattern.amount, str) else ""
+    return legible(f"{counted(pattern.rows, 'row')} {verb} {rest}{amount}")

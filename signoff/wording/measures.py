@@ -80,17 +80,19 @@ def period_name(position: int, group: Figures) -> str:
     return f"no. {position}" if isinstance(group.labels[0], Withheld) else label(group.labels[0])
 
 
-def _cells(group: Figures, places: int, split: bool, three_way: bool) -> list[Cell]:
-    def amount(figure: str | None, signed: bool = False) -> str:
-        return "none" if figure is None else number(figure, places, signed=signed)
+def amounts(group: Figures, places: int | None = None) -> list[str]:
+    """Source, target, variance and percent."""
+    places = _places([group]) if places is None else places
+    sides = [_amount(group.source, places), _amount(group.target, places)]
+    return [*sides, _amount(group.variance, places, signed=True), percent(group.percent)]
 
-    return [
-        amount(group.source),
-        amount(group.target),
-        amount(group.corrected) if three_way else "",
-        amount(group.variance, signed=True),
-        percent(group.percent),
-        amount(group.explained, signed=True) if split else "",
-        amount(group.unexplained, signed=True) if split else "",
-        "within" if group.within else "OUT",
-    ]
+
+def _amount(figure: str | None, places: int, signed: bool = False) -> str:
+    return "none" if figure is None else number(figure, places, signed=signed)
+
+
+def _cells(group: Figures, places: int, split: bool, three_way: bool) -> list[Cell]:
+    source, target, *variance = amounts(group, places)
+    corrected = _amount(group.corrected, places) if three_way else ""
+    parts = [_amount(part, places, signed=True) if split else "" for part in (group.explained, group.unexplained)]
+    return [source, target, corrected, *variance, *parts, "within" if group.within else "OUT"]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from signoff.contract.base import FindingKind
+from signoff.evidence.records import Readiness
 from signoff.evidence.results import Verdict
 from signoff.wording.numbers import counted
 
@@ -14,7 +15,7 @@ VERDICTS: Mapping[Verdict, str] = {
     "error": "Error",
 }
 
-DECISIONS: Mapping[str, str] = {"signed_off": "Signed off", "ready": "Ready", "not_ready": "Not ready"}
+DECISIONS: Mapping[Readiness, str] = {"signed_off": "Signed off", "ready": "Ready", "not_ready": "Not ready"}
 
 # One and many, in the order in which a reader should meet them: what voids a whole comparison goes first.
 KINDS: Mapping[FindingKind, tuple[str, str]] = {

@@ -1,0 +1,1 @@
+"""The chapters that follow the first page."""

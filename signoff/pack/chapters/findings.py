@@ -1,0 +1,98 @@
+"""The differences that the runs found, open or accepted."""
+
+from collections.abc import Iterator, Sequence
+
+from signoff.contract.exceptions import OwnedException
+from signoff.evidence.findings import Pattern
+from signoff.evidence.results import ExceptionUse, TableResult
+from signoff.pack.document import Badge, Block, Chapter, Code, Detail, Paragraph, Part, Row, Table
+from signoff.pack.subject import Subject, all_tables, verdict_badge
+from signoff.wording.checks import exception_scope
+from signoff.wording.findings import Listing, listings, pattern_in_words, telling_patterns
+from signoff.wording.names import capitalized
+from signoff.wording.numbers import number
+from signoff.wording.results import exception_state
+from signoff.wording.values import contrast
+
+_LONGEST_VALUE = 80
+_MOST_PATTERNS = 12
+_MOST_KEYS = 30
+
+
+def findings(subjects: Sequence[Subject]) -> Chapter:
+    failing = [(subject, table) for subject, table in all_tables(subjects) if table.counts or table.error]
+    most = 10 if len(failing) <= 10 else 3
+    blocks = [
+        Block(subject.place(table.id), list(_parts(subject, table, most)), verdict_badge(table.verdict))
+        for subject, table in failing
+    ]
+    intro = (
+        "Differences that no exception covers. Values are printed only for the columns that the contract reveals."
+        ' Marks make the invisible visible: NULL is no value, "" is empty text and ␣ is a space.'
+    )
+    return Chapter("Open findings", intro, blocks)
+
+
+def _parts(subject: Subject, table: TableResult, most: int) -> Iterator[Part]:
+    if table.error:
+        yield Paragraph(table.error, "It could not be compared.")
+    for listing in listings(table, most, longest=_LONGEST_VALUE):
+        yield _listing(subject, listing)
+    if patterns := telling_patterns(table):
+        yield _patterns(patterns)
+
+
+def _listing(subject: Subject, listing: Listing) -> Table:
+    command = f"signoff show {subject.run.id if subject.run else ''}"
+    note = f"{number(listing.left_out)} more not printed. “{command}” lists them all." if listing.left_out else ""
+    return Table.of(listing.grid, capitalized(listing.title), note)
+
+
+def _patterns(patterns: Sequence[Pattern]) -> Table:
+    rows = []
+    for pattern in patterns[:_MOST_PATTERNS]:
+        example = contrast(pattern.example, _LONGEST_VALUE) if pattern.example else ("", "")
+        rule = [Detail("A rule that would absorb it", Code(pattern.rule))] if pattern.rule else []
+        rows.append(Row([pattern.column, pattern_in_words(pattern), *example], rule))
+    examples = ["Example: source", "Target"] if any(pattern.example for pattern in patterns) else ["", ""]
+    more = len(patterns) - len(rows)
+    note = f"{number(more)} more in the attached results." if more else ""
+    return Table(["Column", "Pattern", *examples], rows, "Likely causes", note)
+
+
+def exceptions(subjects: Sequence[Subject]) -> Chapter:
+    owned = [(subject, exception) for subject in subjects for exception in subject.contract.exceptions]
+    blocks = [_exception(subject, exception, 10 if len(owned) <= 10 else 0) for subject, exception in owned]
+    order = ("bad", "caution", "neutral")
+    blocks.sort(key=lambda block: order.index(block.badge.tone) if block.badge else len(order))
+    intro = "Known differences that a named owner accepts, for a reason and until a date."
+    return Chapter("Exceptions", intro, blocks, "the attached ledger and results")
+
+
+def _exception(subject: Subject, exception: OwnedException, most: int) -> Block:
+    name = subject.contract.table(exception.table).id
+    table = next((table for table in subject.tables if subject.current and table.id == name), None)
+    use = next((use for use in (table.exceptions if table else ()) if use.id == exception.id), None)
+    approved = exception.owner in (filed.statement.by for filed in subject.standing.approvals)
+    details = [
+        Detail("Reason", exception.reason),
+        Detail("Accepts", f"{capitalized(exception_scope(exception, _MOST_KEYS))}."),
+        *([Detail("Only where", Code(exception.where))] if exception.where else []),
+    ]
+    cells = [
+        exception.owner + ("" if approved else " (has not approved)"),
+        str(exception.expires),
+        capitalized(exception_state(use)) if use else "No run has tried it",
+    ]
+    parts: list[Part] = [Table(["Owner", "Expires", "Use"], [Row(cells, details)])]
+    if table and most:
+        covered = listings(table, most, covered=True, longest=_LONGEST_VALUE)
+        parts += [_listing(subject, listing) for listing in covered if listing.exception == exception.id]
+    return Block(subject.place(exception.id), parts, _state(exception, use, subject))
+
+
+def _state(exception: OwnedException, use: ExceptionUse | None, subject: Subject) -> Badge | None:
+    if exception.expires < subject.standing.today:
+        return Badge("Expired", "bad")
+    states = {"used": Badge("In use", "caution"), "over_cap": Badge("Over its cap", "bad")}
+    return states.get(use.state, Badge("Unused", "neutral")) if use else None

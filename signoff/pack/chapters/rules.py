@@ -1,0 +1,84 @@
+"""What the contracts demand and allow, and how that changed."""
+
+from collections.abc import Iterator, Sequence
+
+from signoff.pack.document import Badge, Block, Chapter, Code, Detail, Paragraph, Row, Table
+from signoff.pack.revisions import Revision
+from signoff.pack.subject import Subject, moment
+from signoff.wording.contract import describe
+from signoff.wording.names import capitalized
+from signoff.wording.numbers import counted, listed
+from signoff.wording.rules import Rule
+
+_ATTACHED = "the contracts in the attached ledger and manifest"
+
+
+def rules(subjects: Sequence[Subject]) -> Chapter:
+    described = [(subject, list(_rule_rows(subject))) for subject in subjects]
+    described.sort(key=lambda pair: not any(table.absorbed for table in pair[0].tables))
+    blocks = [
+        Block("" if subject.alone else subject.id, [Table(["Rule", "In this run"], rows, style="rules")])
+        for subject, rows in described
+    ]
+    intro = (
+        "What the contract demands and allows, and what each rule did. Tables with no rule of their own are not listed."
+    )
+    return Chapter("Rules", intro, blocks, _ATTACHED)
+
+
+def _rule_rows(subject: Subject) -> Iterator[Row]:
+    elsewhere = ("ignore", "exclude", "exception")
+    for section in describe(subject.contract, subject.current):
+        if shown := [rule for rule in section.rules if not rule.usual and rule.topic not in elsewhere]:
+            yield Row([section.heading], style="group")
+            yield from map(_rule_row, shown)
+
+
+def _rule_row(rule: Rule) -> Row:
+    return Row([rule.text, capitalized(rule.effect or "")], [Detail("", Code(rule.sql))] if rule.sql else [])
+
+
+def left_out(subjects: Sequence[Subject]) -> Chapter:
+    exclusions, ignored = [], []
+    for subject in subjects:
+        counts = {table.id: table.excluded for table in subject.tables if subject.current and not table.error}
+        for table in subject.contract.tables:
+            place = subject.place(table.id)
+            ignored += [Row([place, each.column, each.side, each.reason]) for each in table.ignore]
+            for each in table.exclude:
+                rows = counted(counts[table.id].get(each.id, 0), "row") if table.id in counts else "not counted"
+                exclusions.append(
+                    Row([place, each.id, each.side, each.reason, rows], [Detail("Where", Code(each.where))])
+                )
+    tables = {
+        "Excluded rows": Table(["Table", "Exclusion", "Side", "Reason", "Left out"], exclusions),
+        "Ignored columns": Table(["Table", "Column", "Side", "Reason"], ignored),
+    }
+    blocks = [Block(heading, [table]) for heading, table in tables.items() if table.rows]
+    return Chapter("Not compared", "This pack says nothing about these rows and columns.", blocks, _ATTACHED)
+
+
+def contract_changes(subjects: Sequence[Subject]) -> Chapter:
+    found = [(subject, revision) for subject in subjects for revision in reversed(subject.revisions)]
+    found.sort(key=lambda pair: not pair[1].loosened)
+    intro = (
+        "What changed after a contract was first approved. A change is marked as loosened if it can make passing"
+        " easier, or if that cannot be ruled out."
+    )
+    return Chapter("Changes to the rules", intro, [_revision(*pair) for pair in found], _ATTACHED)
+
+
+def _revision(subject: Subject, revision: Revision) -> Block:
+    approvals = listed(f"{approval.by} on {moment(approval.at)}" for approval in revision.approvals)
+    text = f"Approved by {approvals}." if approvals else "Nobody has approved it."
+    if failure := revision.after_failure:
+        text += f" It came after {'run' if failure.official else 'the rehearsal'} {failure.id} had failed."
+    rows = []
+    for change in revision.changes:
+        kind = "Changed" if change.before and change.after else "Added" if change.after else "Removed"
+        mark = Badge("Loosened", "caution") if change.loosened else ""
+        was = [Detail("Before", change.before)] if change.before and change.after else []
+        rows.append(Row([f"{change.place}. {kind}: {change.after or change.before}", mark], was))
+    badge = Badge(f"Loosened{' after a failure' if failure else ''}", "caution") if revision.loosened else None
+    heading = f"Version {revision.number}" if subject.alone else f"{subject.id}, version {revision.number}"
+    return Block(heading, [Paragraph(text), Table([], rows, style="changes")], badge)

@@ -1,0 +1,91 @@
+"""Where each contract and each table stands."""
+
+from collections.abc import Iterator, Sequence
+
+from signoff.evidence.results import TableResult
+from signoff.pack.document import Badge, Block, Cell, Chapter, Code, Detail, Paragraph, Part, Row, Table
+from signoff.pack.subject import DECISION_TONES, Subject, all_tables, moment, verdict_badge
+from signoff.wording.grids import Heading, figures
+from signoff.wording.names import DECISIONS
+from signoff.wording.numbers import listed, number
+
+
+def contracts(subjects: Sequence[Subject], faults: Sequence[str]) -> Chapter:
+    head = ["Contract", "Decision", "Latest official run", "Commit"]
+    rows = [_contract_row(subject) for subject in subjects]
+    intro = "Each contract says what must be equal, and who answers for it. Those that need work come first."
+    parts: list[Part] = [*(Paragraph(fault, style="caution") for fault in faults[:10]), Table(head, rows)]
+    return Chapter("Contracts", intro, [Block("", parts)] if rows else [], "the attached ledger")
+
+
+def _contract_row(subject: Subject) -> Row:
+    standing, contract, run = subject.standing, subject.contract, subject.standing.run
+    cells: list[Cell] = [
+        f"{contract.title} ({contract.id})",
+        Badge(DECISIONS[standing.decision], DECISION_TONES[standing.decision]),
+        Code(run.id) if run else "none",
+        Code((run.start.commit or "")[:12] if run else ""),
+    ]
+    return Row(cells, list(_contract_details(subject)))
+
+
+def _contract_details(subject: Subject) -> Iterator[Detail]:
+    standing, run = subject.standing, subject.standing.run
+    signed = [
+        filed.statement.by + ("" if run and filed.statement.run == run.id else f" (run {filed.statement.run})")
+        for filed in standing.sign_offs
+    ]
+    acts = {
+        "Approved by": listed(filed.statement.by for filed in standing.approvals),
+        "Run by": f"{run.by}, {moment(run.started_at)}" if run else "",
+        "Signed by": listed(signed),
+        "Waiting for": listed(standing.waiting_for),
+    }
+    if people := " ".join(f"{act} {names}." for act, names in acts.items() if names):
+        yield Detail("", people)
+    if standing.reasons:
+        yield Detail("Why", " ".join(standing.reasons))
+    if standing.notes:
+        yield Detail("Note", " ".join(standing.notes))
+
+
+def scorecard(subjects: Sequence[Subject]) -> Chapter:
+    head: list[str | Heading] = [
+        "Table",
+        "Result",
+        *figures("Source rows", "Target rows", "Left out", "Hidden", "Accepted", "Open"),
+        "Coverage",
+    ]
+    pairs = list(all_tables(subjects))
+    rows = [
+        Row(
+            [subject.place(table.id), verdict_badge(table.verdict), *_figures([table]), table.coverage], _details(table)
+        )
+        for subject, table in pairs
+    ]
+    if len(rows) > 1:
+        rows.append(Row(["Total", "", *_figures([table for _, table in pairs]), ""], style="total"))
+    caveats = [Paragraph(each.caveat, each.id, "caution") for each in subjects if each.caveat]
+    # A reader must meet these before the figures, but a long list of them must not displace the figures.
+    if len(caveats) > 6:
+        doubtful = listed((caveat.lead for caveat in caveats), most=12)
+        text = f"These have no figures from an official run of today's contract: {doubtful}."
+        caveats = [Paragraph(text, style="caution")]
+    intro = (
+        "Open findings are differences that nothing excuses. Accepted ones fall under an owner's exception. Hidden ones"
+        " count as equal under an approved rule. Rows that an exclusion or a boundary left out were not compared."
+    )
+    return Chapter("Scorecard", intro, [Block("", [*caveats, Table(head, rows)])] if subjects else [])
+
+
+def _figures(tables: Sequence[TableResult]) -> list[str]:
+    if all(table.error for table in tables):
+        return ["n/a"] * 6
+    rows = [sum(table.source_rows for table in tables), sum(table.target_rows for table in tables)]
+    maps = zip(*((table.excluded, table.absorbed, table.excepted, table.counts) for table in tables), strict=True)
+    counts = [sum(sum(each.values()) for each in column) for column in maps]
+    return [*map(number, rows), *(number(count) if count else "–" for count in counts)]
+
+
+def _details(table: TableResult) -> list[Detail]:
+    return [Detail("", " ".join(table.notes))] if table.notes else []

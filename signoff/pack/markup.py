@@ -1,0 +1,61 @@
+"""Turn a pack's parts into HTML."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from signoff.decision.pack_content import PackContent
+from signoff.pack.document import Chapter, Table
+from signoff.pack.fitting import LONGEST_TEXT
+from signoff.pack.front import Front
+from signoff.pack.subject import full_name, moment
+from signoff.wording.grids import Heading
+from signoff.wording.numbers import counted
+from signoff.wording.values import legible_lines
+
+# Characters of a table's line, at its normal size.
+_LINE = 112
+_LONG_WORD = 28
+
+
+def pack_html(content: PackContent, front: Front, chapters: Sequence[Chapter]) -> str:
+    packer = full_name(content.dossier, content.packer.id)
+    template = _environment().get_template("pack.html")
+    return template.render(content=content, front=front, chapters=chapters, packer=packer, made=moment(content.at))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("signoff.pack"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else legible_lines(str(value)),
+    )
+    environment.filters |= {"kind": lambda part: type(part).__name__, "clip": _clip, "counted": counted}
+    environment.filters |= {"column_classes": _column_classes}
+    return environment
+
+
+def _clip(text: str, most: int = LONGEST_TEXT) -> str:
+    return text if len(text) <= most else f"{text[:most]}… [{len(text) - most:,} more characters]"
+
+
+def _column_classes(table: Table) -> list[str]:
+    """Figures and short cells stay on one line, unless the table would then run off the page."""
+    rows = [[str(cell) for cell in row.cells] for row in table.rows if row.style != "group"]
+    columns = list(zip(*rows, strict=True))
+    figures = [isinstance(heading, Heading) and heading.figures for heading in table.head] or [False] * len(columns)
+    widths = [max(map(len, cells)) for cells in columns]
+    words = [max((len(word) for cell in cells for word in cell.split()), default=0) for cells in columns]
+    fits = sum(min(width, _LONG_WORD) + 3 for width in widths) <= _LINE
+    crammed = sum(min(word, _LONG_WORD) + 3 for word in words) > _LINE
+    classes = []
+    for figure, width, word in zip(figures, widths, words, strict=False):
+        wrapping = "anywhere" if word > (12 if crammed else _LONG_WORD) else "whole" if fits and width <= 24 else ""
+        classes.append(f"{'figure' if figure else ''} {wrapping}".strip())
+    return classes

@@ -1,0 +1,47 @@
+"""Render a pack, ready to be signed."""
+
+from collections.abc import Sequence
+
+from signoff.decision.pack_content import PackContent
+from signoff.pack.chapters import assurance, data, findings, history, measures, rules, scorecard
+from signoff.pack.document import Chapter
+from signoff.pack.fitting import fitted
+from signoff.pack.front import front
+from signoff.pack.markup import pack_html
+from signoff.pack.subject import Subject, subjects
+from signoff.pack.typesetting import archival_pdf, typeset
+
+MOST_PAGES = 59
+_MOST_LINES = 2000
+
+
+def render_pack(content: PackContent) -> bytes:
+    """Unsigned PDF/A-3b, with the attachments. It has at most `MOST_PAGES` pages, and says what it leaves out."""
+    shown = subjects(content)
+    first_page = front(content, shown)
+    chapters = _chapters(content, shown, lists_contracts=len(shown) > 1 or first_page.overflows)
+    closing = [assurance.verification(content), assurance.limits()]
+    lines = _MOST_LINES
+    while True:
+        pages = typeset(pack_html(content, first_page, [*fitted(chapters, lines), *closing]))
+        if pages.pages <= MOST_PAGES or lines < _MOST_LINES // 10:
+            return archival_pdf(pages, content.attachments, content.at)
+        lines = lines * (MOST_PAGES - 6) // pages.pages
+
+
+def _chapters(content: PackContent, shown: Sequence[Subject], lists_contracts: bool) -> list[Chapter]:
+    chapters = [
+        scorecard.contracts(shown if lists_contracts else [], content.decision.reasons),
+        scorecard.scorecard(shown),
+        findings.findings(shown),
+        measures.measures(shown),
+        findings.exceptions(shown),
+        rules.rules(shown),
+        rules.left_out(shown),
+        rules.contract_changes(shown),
+        history.history(shown),
+        assurance.outside(content),
+        data.data_read(shown),
+        assurance.people(content),
+    ]
+    return [chapter for chapter in chapters if chapter.blocks]

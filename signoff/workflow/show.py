@@ -1,0 +1,133 @@
+"""Look into one run."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, get_args
+
+from signoff.compare.findings_file import read_comparison, read_findings
+from signoff.contract.base import FindingKind
+from signoff.contract.names import fold, require
+from signoff.errors import SignoffError
+from signoff.evidence.dossier import Run
+from signoff.evidence.findings import Finding, PatternKind
+from signoff.evidence.results import Comparison, TableResult
+from signoff.workflow.evidence import Evidence
+from signoff.workflow.export import export_findings
+
+
+@dataclass(frozen=True)
+class Filters:
+    table: str | None = None
+    kind: str | None = None
+    column: str | None = None
+    pattern: str | None = None
+    measure: str | None = None
+    group: tuple[str, ...] = ()
+    """The labels of one of the measure's groups, coarsest first."""
+
+
+@dataclass(frozen=True)
+class Page:
+    findings: list[tuple[str, Finding]]
+    """Each with its table's id."""
+    next_offset: int | None
+
+
+@dataclass(frozen=True)
+class RunView:
+    run: Run
+    comparison: Comparison
+    """Of the tables that the filters leave."""
+    filters: Filters
+    file: Path | None
+    """None where it is gone. Then the comparison is the ledger's, with only the first findings and revealed values."""
+
+    def page(self, limit: int, offset: int = 0) -> Page:
+        if self.file or self.filters.pattern or self.filters.measure:
+            found = list(read_findings(self._whole(), **asdict(self.filters), limit=limit + 1, offset=offset))
+        else:
+            found = list(islice(self._on_record(), offset, offset + limit + 1))
+        return Page(found[:limit], offset + limit if len(found) > limit else None)
+
+    def document(self, page: Page | None) -> dict[str, Any]:
+        """As JSON, like one of the runs that `run --json` prints."""
+        run = self.run
+        document = {"id": run.id, "contract": run.contract, "rehearsal": not run.official, "commit": run.start.commit}
+        document |= {"erased": not self.file}
+        if not page:
+            return document | self.comparison.model_dump(mode="json")
+        findings = [{"table": table, **finding.model_dump(mode="json")} for table, finding in page.findings]
+        return {**document, "verdict": self.comparison.verdict, "findings": findings, "next_offset": page.next_offset}
+
+    def export(self, out: Path) -> int:
+        return export_findings(self._whole(), out, **asdict(self.filters))
+
+    def _whole(self) -> Path:
+        if not self.file:
+            cause = f"this needs the findings file of run {self.run.id}, which was erased or is on another machine"
+            raise SignoffError(cause, "Restore it, or run the contract again.")
+        return self.file
+
+    def _on_record(self) -> Iterator[tuple[str, Finding]]:
+        column = self.filters.column
+        for table in self.comparison.tables:
+            for finding in table.findings:
+                columns = {name: pair for name, pair in finding.columns.items() if column in (None, name)}
+                if self.filters.kind in (None, finding.kind) and (columns or not column):
+                    yield table.id, finding.model_copy(update={"columns": columns})
+
+
+def view_run(evidence: Evidence, name: str, filters: Filters) -> RunView:
+    """`name` is the start of a run's id, or a contract's id for its latest run."""
+    if faults := evidence.dossier.faults:
+        raise SignoffError(f"the evidence does not verify. {faults[0]}", "Run `signoff verify`.")
+    run = evidence.dossier.find_run(name)
+    file = evidence.findings(run) if run.findings and evidence.project.findings(run.id).exists() else None
+    comparison = evidence.result(run)
+    if file:
+        comparison = _with_values(comparison, read_comparison(file))
+    tables, filters = _narrowed(comparison.tables, filters)
+    return RunView(run, comparison.model_copy(update={"tables": tables}), filters, file)
+
+
+def _with_values(recorded: Comparison, found: Comparison) -> Comparison:
+    """The ledger has the last word: a run may learn that its frozen source has moved after it wrote its file."""
+    pairs = zip(recorded.tables, found.tables, strict=True)
+    tables = tuple(own if own.counts == signed.counts else signed for signed, own in pairs)
+    return recorded.model_copy(update={"tables": tables})
+
+
+def _narrowed(tables: tuple[TableResult, ...], filters: Filters) -> tuple[tuple[TableResult, ...], Filters]:
+    """A misspelt filter is refused, since "no findings" would read as good news."""
+
+    def exact(given: str | None, known: list[str] | tuple[str, ...], what: str) -> str | None:
+        return None if given is None else require(given, dict.fromkeys(known), what)
+
+    table = exact(filters.table, [each.id for each in tables], "table")
+    tables = tuple(each for each in tables if table in (None, each.id))
+    measure = exact(filters.measure, [found.id for each in tables for found in each.measures], "measure")
+    if measure:
+        tables = tuple(each for each in tables if measure in (found.id for found in each.measures))
+    _check_group(tables, measure, filters.group)
+    columns = {fold(found.name): found.name for each in tables for found in each.columns}
+    return tables, replace(
+        filters,
+        table=table,
+        measure=measure,
+        kind=exact(filters.kind, get_args(FindingKind), "kind of finding"),
+        pattern=exact(filters.pattern, get_args(PatternKind), "pattern"),
+        column=exact(filters.column, list(columns.values()), "compared column"),
+    )
+
+
+def _check_group(tables: tuple[TableResult, ...], measure: str | None, group: tuple[str, ...]) -> None:
+    if not group:
+        return
+    if not measure:
+        raise SignoffError("a group belongs to a measure", "Name it with --measure.", place="--group")
+    depth = max(len(found.grains) for table in tables for found in table.measures if found.id == measure)
+    if len(group) > depth:
+        cause = f"the groups of `{measure}` have at most {depth} labels"
+        raise SignoffError(cause, "Give one --group for each, coarsest first.", place="--group")
