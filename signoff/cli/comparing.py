@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from signoff.cli.options import CommitOption, ContractsArgument, current_project, located
 from signoff.cli.output import EXIT_STATUS, JsonOption, print_json, say
 from signoff.errors import SignoffError
 
@@ -26,6 +27,74 @@ def parse_memory(text: str) -> int:
     if size < _LEAST_MEMORY:
         raise SignoffError(f"`{text}` is too little", "Give at least 512MiB.", place="--memory")
     return size
+
+
+@app.command()
+def draft(
+    contract: Annotated[str, typer.Argument(metavar="ID", help="The new contract's id.")],
+    source: Annotated[str, typer.Option(metavar="CONN", help="A connection in signoff.yaml.")],
+    target: Annotated[str, typer.Option(metavar="CONN", help="Another.")],
+    owner: Annotated[list[str], typer.Option(metavar="ID", help="Who must approve it. Repeat for several.")],
+    commit: CommitOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write contracts/ID.yaml from both sides' schemas.
+
+    It pairs tables and columns, and finds keys and types. It adds no tolerance and no normalisation.
+
+    \b
+    Example:
+      signoff draft sales --source legacy --target warehouse --owner finance-owner
+    """
+    from signoff.cli.terminal_progress import showing_progress
+    from signoff.wording.numbers import counted, listed
+    from signoff.workflow import draft as workflow
+
+    project = current_project()
+    with showing_progress() as progress:
+        drafted = workflow.draft(project, contract, source, target, owner, progress)
+    if commit:
+        project.git.commit(f"Draft the contract {contract}", drafted.path)
+    tables, alone = [table.target for table in drafted.proposal.tables], drafted.proposal.alone
+    if as_json:
+        print_json(
+            {"path": str(drafted.path), "tables": tables, "without_partner": alone, "questions": drafted.questions}
+        )
+        return
+    say(f"Wrote {drafted.path.relative_to(project.root)} with {counted(len(tables), 'table')}.")
+    for role, names in alone.items():
+        if names:
+            say(f"Left out, as only the {role} has them: {listed(names, most=10)}.")
+    if drafted.questions:
+        say(f"It has {counted(drafted.questions, 'line')} marked DECIDE.")
+    say(f"Next: read it, then try `signoff run {contract} --rehearse`.")
+
+
+@app.command()
+def check(contracts: ContractsArgument = None, as_json: JsonOption = False) -> None:
+    """Validate contracts and try their examples, without reading data.
+
+    \b
+    Example:
+      signoff check sales
+    """
+    from signoff.wording.numbers import counted
+    from signoff.workflow import check as workflow
+
+    checked = workflow.check(current_project(), *map(located, contracts or ()))
+    if as_json:
+        print_json(
+            {
+                "contracts": [
+                    {"id": each.contract.id, "path": each.name, "digest": each.contract.digest} for each in checked
+                ]
+            }
+        )
+        return
+    for each in checked:
+        say(f"{each.name}: valid, {counted(len(each.contract.tables), 'table')}, digest {each.contract.digest[:12]}")
+        for person in each.keyless:
+            say(f"  {person} must approve it but has no key yet: signoff key new {person}")
 
 
 @app.command()

@@ -45,7 +45,7 @@ def diagnose(session: Session, column: Compared, found: Found) -> tuple[list[Pat
         "sample", f"FROM {rows} ORDER BY hash({source.sql}, {target.sql}) LIMIT {_SAMPLE}", logged=False
     )
     causes = list(_plain_causes(source, target))
-    for seek in (_constants, _roundings, _pairs):
+    for seek in (_constants, _roundings, _overwritten, _pairs):
         causes += seek(session, source, target, f"(FROM {sample} WHERE {_choice(causes)} IS NULL)")
     session.drop(sample)
     causes.append(_Cause("other", "true", "differ in other ways"))
@@ -207,8 +207,17 @@ def _roundings(session: Session, source: Typed, target: Typed, rows: str) -> Ite
         yield _Cause("rounding", test, description, f"normalize: [{{round: {places}}}]")
 
 
+def _overwritten(session: Session, source: Typed, target: Typed, rows: str) -> Iterator[_Cause]:
+    """Many values that became one, as when a default or the time of loading took their place."""
+    query = f"""SELECT {target.text} AS t FROM {rows} GROUP BY t
+        HAVING count(DISTINCT {source.sql}) > {_MOST_ALIKE} AND count(*) * 2 > (SELECT count(*) FROM {rows})"""
+    for (value,) in session.run(query, logged=False):
+        yield _Cause("constant", f"{target.text} = {literal(value)}", "have one and the same value in the target")
+
+
 def _pairs(session: Session, source: Typed, target: Typed, rows: str) -> Iterator[_Cause]:
-    query = f"""SELECT {source.text} AS s, {target.text} AS t FROM {rows} GROUP BY ALL HAVING count(*) >= {_LEAST_ROWS}
+    query = f"""SELECT {source.text} AS s, {target.text} AS t FROM {rows} GROUP BY ALL
+        HAVING count(*) >= greatest({_LEAST_ROWS}, (SELECT count(*) // 20 FROM {rows}))
         ORDER BY count(*) DESC, s, t LIMIT {_MOST_ALIKE}"""
     for old, new in session.run(query, logged=False):
         test = f"{source.text} = {literal(old)} AND {target.text} = {literal(new)}"

@@ -1,0 +1,38 @@
+# Installs what is missing: system packages, uv, and the project's environment. Sourced from the project's root.
+
+prepare() {
+    local packages=(git libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-dejavu-core)
+    local groups=(--no-dev --inexact)
+    if [ "$1" = tests ]; then
+        packages+=(poppler-utils openssl postgresql mariadb-server chromium chromium-driver default-jre-headless procps)
+        groups=(--inexact)
+    fi
+    if ! command -v uv >/dev/null; then
+        packages+=(python3-venv)
+    fi
+    install_packages "${packages[@]}"
+    if ! command -v uv >/dev/null; then
+        [ -x .tools/bin/uv ] || { python3 -m venv .tools && .tools/bin/pip install --quiet uv; }
+        export PATH="$PWD/.tools/bin:$PATH"
+    fi
+    uv sync --quiet --locked "${groups[@]}"
+}
+
+install_packages() {
+    if command -v apt-get >/dev/null; then
+        local package missing=() as_root=()
+        for package in "$@"; do
+            [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+        done
+        [ ${#missing[@]} -gt 0 ] || return 0
+        [ "$(id -u)" = 0 ] || as_root=(sudo)
+        echo "Installing ${missing[*]}" >&2
+        "${as_root[@]}" apt-get update -qq
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    elif command -v brew >/dev/null; then
+        brew list pango >/dev/null 2>&1 || brew install pango
+        export DYLD_FALLBACK_LIBRARY_PATH="$(brew --prefix)/lib"
+    else
+        echo "Going on without a package manager that this script knows. On Debian it would install: $*" >&2
+    fi
+}

@@ -1,0 +1,1 @@
+"""Propose a contract from what two sides hold."""
