@@ -41,14 +41,29 @@ def load_settings(path: Path) -> Settings:
 
 def parse(model: type[M], content: bytes, name: str) -> M:
     root = read_yaml(content, name)
-    try:
-        return model.model_validate(root.value)
-    except ValidationError as error:
-        faults = error.errors()
+    while True:
+        try:
+            return model.model_validate(root.value)
+        except ValidationError as error:
+            faults = error.errors(include_url=False)
+        if not [fault for fault in faults if _drop_empty_section(root, fault)]:
+            break
     # A misspelt key is also a missing one, and a list whose only item is at fault is also too short.
-    faults = [fault for fault in faults if fault["type"] not in ("missing", "too_short")] or faults
+    for echo in ("too_short", "missing"):
+        faults = [fault for fault in faults if fault["type"] != echo] or faults
     lines = [f"{name}:{_line(root, fault)}: {_describe(model, root, fault)}" for fault in faults[:_MOST_FAULTS]]
-    raise _Faults("\n".join(dict.fromkeys(lines)))
+    raise _Faults("\n".join(dict.fromkeys(map(_shortened, lines))))
+
+
+def _drop_empty_section(root: Node, fault: ErrorDetails) -> bool:
+    """A list or mapping whose entries are all commented out counts as not given."""
+    if fault["type"] not in ("dict_type", "tuple_type") or fault["input"] is not None or not fault["loc"]:
+        return False
+    holder = root.at(fault["loc"][:-1]).value
+    if not isinstance(holder, dict) or holder.get(fault["loc"][-1], "") is not None:
+        return False
+    del holder[fault["loc"][-1]]
+    return True
 
 
 class _Faults(SignoffError):
@@ -57,6 +72,11 @@ class _Faults(SignoffError):
     @property
     def public(self) -> str:
         return self.cause
+
+
+def _shortened(line: str) -> str:
+    """A message quotes the value at fault, which may be as long as the file."""
+    return line if len(line) <= 1000 else f"{line[:400]} … {line[-400:]}"
 
 
 def _read(path: Path) -> bytes:
@@ -68,8 +88,10 @@ def _read(path: Path) -> bytes:
 
 
 def _line(root: Node, fault: ErrorDetails) -> int:
+    if fault["type"] == "invalid_key":
+        return root.at((*fault["loc"][:-1], None)).line
     error = fault.get("ctx", {}).get("error")
-    return root.line_of((*fault["loc"], *(error.path if isinstance(error, RuleError) else ())))
+    return root.at((*fault["loc"], *(error.path if isinstance(error, RuleError) else ()))).line
 
 
 def _describe(model: type[Model], root: Node, fault: ErrorDetails) -> str:
@@ -87,6 +109,10 @@ def _describe(model: type[Model], root: Node, fault: ErrorDetails) -> str:
         message = str(fault["ctx"]["error"])
         message = f"`{name}` {message}" if message.startswith(("must ", "has ")) else message
         return message if message.endswith((".", "?")) else f"{message}."
+    if kind == "invalid_key":
+        return f"unknown key `null`{_within(root, path[:-1])}. Remove it."
+    if kind in _EXPECTED and fault["input"] is None:
+        return f"`{name}` is empty, but must be {_EXPECTED[kind]}."
     if kind in _EXPECTED:
         return f"`{name}` must be {_EXPECTED[kind]}."
     return f"`{name}`: {fault['msg'][0].lower()}{fault['msg'][1:]}."
@@ -98,10 +124,8 @@ def _within(root: Node, path: tuple[Any, ...]) -> str:
         return ""
     if len(path) == 1 or not str(path[-2]).endswith("s"):
         return f" in `{path[-1]}`" if isinstance(path[-1], str) else f" in `{path[-2]}`"
-    node = root
-    for step in path:
-        node = node.parts.get(step, node)
-    label = path[-1] if isinstance(path[-1], str) else node.value.get("id", int(path[-1]) + 1)
+    given = root.at(path).parts.get("id")
+    label = path[-1] if isinstance(path[-1], str) else given.value if given else path[-1] + 1
     return f" in {str(path[-2])[:-1]} `{label}`"
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import duckdb
 
 from signoff.contract.base import NUMBER_TYPES
 from signoff.errors import SignoffError
 from signoff.sources.duck import Database, blaming, literal
-from signoff.sources.notation.moments import might_be_moment, spell_times, survey_moments
+from signoff.sources.notation.calendar import read_time
+from signoff.sources.notation.moments import might_be_moment, survey_moments
 from signoff.sources.notation.numbers import might_be_number, survey_numbers
 from signoff.sources.notation.survey import Ask, Doubt, Spelling, Survey, conduct
 
@@ -21,7 +23,7 @@ _FIRST_ROWS = 2048
 def choose_spellings(
     db: Database, relation: str, asks: Sequence[Ask], *, decimal: str | None, separator: str | None, place: str
 ) -> list[Spelling]:
-    """Read every value of the asked columns: once if they are plain, and at most four times.
+    """Read every value of the asked columns: once if they are plain, else twice.
 
     Raises `Doubt` where two readings fit.
     """
@@ -64,7 +66,7 @@ def _hopes(ask: Ask) -> Survey[tuple[bool, bool]]:
 
 def _survey(ask: Ask, number: bool, moment: bool, decimal: str | None, separator: str | None) -> Survey[Spelling]:
     if ask.wanted == "time":
-        return spell_times(ask)
+        return Spelling("time", ask.format and f"read as {ask.format}", partial(read_time, ask.format))
     if number and (spelling := (yield from survey_numbers(ask, decimal, separator))):
         return spelling
     if moment and (spelling := (yield from survey_moments(ask))):

@@ -21,6 +21,7 @@ SAVED = {
     **{f"separator_{ord(mark)}": (CLEAN.replace(",", mark), 0) for mark in ";\t|~^\x01"},
     "doubled_pipes": (CLEAN.replace(",", "||"), 0),
     "blank_after_each_comma": (CLEAN.replace(",", ", "), 0),
+    "blank_before_each_value": (CLEAN.replace(",", ", ").replace(", ,", ",,").replace("Oslo", '"Oslo"'), 0),
     "sep_line": ("sep=:\r\n" + CLEAN.replace(",", ":"), 1),
     "blanks_in_header": (CLEAN.replace("id,city,amount", 'id, city ," amount"'), 0),
     "title": ("Orders\n" + CLEAN, 1),
@@ -59,6 +60,7 @@ def test_a_file_as_people_save_it(tmp_path, form):
         ("id,name,\nx,Ann,note\n2,Bo,\n", ["id", "name", "column3"], 2),
         ("id,name,city\nx,,\ny,Bo,Oslo\n3,Cy,Bern\n", ["id", "name", "city"], 3),
         ("Budget\n\naccount,2025,2026\nrent,1,2\n", ["account", "2025", "2026"], 1),
+        ("customer,0-30,31-60\nAnn,1,2\n", ["customer", "0-30", "31-60"], 1),
         ("id,tags\n1,a|b\n2,c|d\n", ["id", "tags"], 2),
         ("id;amount\n1;2,5\n2;3,5\n", ["id", "amount"], 2),
         ("id,city\n", ["id", "city"], 0),
@@ -123,6 +125,9 @@ def test_a_fault_far_down_is_named_by_its_line(tmp_path, last, words):
         ('a\tb\n1\t"Al" Y\n', {"quote": "none"}, [("1", '"Al" Y')]),
         ("a,b\n1,'x,''y'\n", {"quote": "'"}, [("1", "x,'y")]),
         ('a~|~b\n1~|~"x~|~y"\n', {"separator": "~|~"}, [("1", "x~|~y")]),
+        ('a, b\n1,  x\n2, " y, z"\n', {}, [("1", " x"), ("2", " y, z")]),
+        ("a,b\n1, x\n", {}, [("1", " x")]),
+        ("a, b\n1, x\n", {"separator": ","}, [("1", " x")]),
         ("a¦b\n1¦é\n", {"separator": "¦"}, [("1", "é")]),
         ("a,x\tb\n1,2\t3\n", {"separator": "\\t"}, [("1,2", "3")]),
         ("x,y\n0,1\n5,6\n", {"header_line": 2}, [("5", "6")]),
@@ -138,6 +143,21 @@ def test_values_arrive_as_written(tmp_path, text, options, rows):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "cp500", "UTF8", "utf-8-sig"])
 def test_the_encoding_setting(tmp_path, encoding):
     assert Read(save(tmp_path, "t.csv.gz", gzip.compress(CLEAN.encode(encoding))), encoding=encoding).rows == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "shift_jis"])
+def test_characters_that_straddle_two_reads(tmp_path, encoding):
+    rows = [(str(id), "表" * 99) for id in range(6000)]
+    text = "表 of notes\nid,note\n" + "".join(f"{id},{note}\n" for id, note in rows)
+    assert Read(save(tmp_path, "t.csv", text.encode(encoding)), encoding=encoding, memory=1).rows == rows
+    assert "encoding" in refusal(save(tmp_path, "t.csv", text[:-1].encode(encoding)[:-1]), encoding=encoding).cause
+
+
+def test_a_long_separator_that_straddles_two_reads(tmp_path):
+    rows = [(str(id), "~") for id in range(50_000)]
+    text = "id~|~note\n" + "".join(f"{id}~|~{note}\n" for id, note in rows)
+    assert Read(save(tmp_path, "t.csv", text), separator="~|~", memory=1).rows == rows
+    assert refusal(save(tmp_path, "t.csv", text + "x\n"), separator="~|~", memory=1).place == "t.csv:50002"
 
 
 @pytest.mark.parametrize("encoding", ["klingon", "zlib"])

@@ -171,6 +171,21 @@ def test_names(tmp_path):
     assert refusal(tmp_path, table="order_line").remedy == "Did you mean `Order_Lines`?"
 
 
+def test_a_folder_can_be_one_table_or_several(tmp_path):
+    for year in (2025, 2026):
+        save(tmp_path, f"orders/data_{year}.csv", f"year\n{year}\n")
+    assert Read(tmp_path / "orders", "orders").rows == [("2025",), ("2026",)]
+    assert Read(tmp_path / "orders", "data_2026").rows == [("2026",)]
+
+
+def test_a_file_that_changes_under_the_run(tmp_path):
+    files = source(save(tmp_path, "t.csv", "a,b\n1,2\n"))
+    files.describe(Relation())
+    save(tmp_path, "t.csv", "b,a\n1,2\n3,4\n")
+    with pytest.raises(SignoffError, match="changed"):
+        files.stage(Request(Relation(), tmp_path))
+
+
 def test_columns_that_differ_only_in_case(tmp_path):
     assert "two columns" in refusal(save_arrow(tmp_path, "t.parquet", {"a": [1], "A": [2]})).cause
 

@@ -98,6 +98,7 @@ def test_a_row_counts_under_its_first_exclusion(folder):
             {"Amount": "decimal"},
             [("0.20",), ("1.50",)],
         ),
+        ("SELECT max(amount * amount) AS top FROM orders", {"top": "decimal"}, [("1000200.0100",)]),
         ("SELECT * FROM more", {"id": None, "amount": None}, [("11", "0.000000000000000001")]),
         ("SELECT count(DISTINCT id) AS n FROM orders WHERE id > 1", {"n": "integer"}, [("2",)]),
         ("SELECT sum(id) * 9223372036854775807 AS n FROM people", {"n": "integer"}, [(str(11 * (2**63 - 1)),)]),
@@ -109,6 +110,12 @@ def test_a_query(folder, query, types, rows):
         {name.lower(): type for name, type in types.items()},
         rows,
     )
+
+
+def test_names_that_the_conversions_use_too(tmp_path):
+    save(tmp_path, "parts.csv", "day,moment,text\n31.01.2026,1 Feb 2026,1\n")
+    query = "SELECT moment - day + text AS days FROM parts"
+    assert Read(tmp_path, query=query).rows == [("2",)]
 
 
 def test_an_exclusion_on_a_query(folder):

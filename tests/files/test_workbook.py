@@ -134,6 +134,11 @@ def test_a_sheet_is_a_table(tmp_path):
     assert origins[0] == origins[1] != origins[2]
 
 
+def test_a_row_past_the_limit_of_size(tmp_path, monkeypatch):
+    monkeypatch.setattr("signoff.sources.local.workbook.MOST_ROW_BYTES", 2**20)
+    assert "more than 1 MiB" in refusal(with_cell(tmp_path, f't="str"><v>{"x" * 2**21}</v>')).cause
+
+
 def test_what_is_no_workbook(tmp_path):
     assert "not an XLSX workbook" in refusal(save(tmp_path, "t.xlsx", "id\n1\n")).cause
 

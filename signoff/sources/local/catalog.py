@@ -11,7 +11,7 @@ from signoff.contract.connection import Connection
 from signoff.contract.names import fold
 from signoff.errors import SignoffError, suggest
 from signoff.sources.duck import Database
-from signoff.sources.local.folders import entries, parts_of, split_name
+from signoff.sources.local.folders import data_in, entries, parts_of, split_name
 from signoff.sources.local.parquet import ParquetTable
 from signoff.sources.local.table import FileTable
 
@@ -110,9 +110,10 @@ def _stem(path: Path) -> str:
     return split_name(path.resolve().name if path.name in ("", "..") else path.name)[0]
 
 
-def _index(folder: Path) -> dict[str, list[Path]]:
+def _index(root: Path) -> dict[str, list[Path]]:
+    """Unless something in it has the same name, a folder's name stands for all of its files."""
     paths = defaultdict(list)
-    for path in entries(folder):
+    for path in data_in(root) if root.is_dir() else [root]:
         for name in {fold(path.name), fold(_stem(path))}:
             paths[name].append(path)
-    return dict(paths)
+    return {fold(_stem(root)): [root]} | paths

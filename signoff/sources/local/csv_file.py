@@ -32,7 +32,7 @@ class CsvFile(TextFile):
         self._layout = find_layout(text, whole, connection, part.name)
         self.columns = [Column(name, None, "text") for name in self._layout.names.values()] if self._layout else []
         if self._layout:
-            self.separator = self._layout.separator.strip(" ") or " "
+            self.separator = self._layout.separator
             above = islice(re.finditer(LINE_END + rb"|\Z", head), self._layout.header.last_line)
             self._start = max(match.end() for match in above)
 

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import mode
 
@@ -30,6 +30,8 @@ class Layout:
     header: Row
     fit: int
     """How many of the first rows it accounts for; 0 if that is less than half of them."""
+    spaced: bool = False
+    """Whether a blank after a separator is part of it."""
 
 
 def find_layout(text: str, whole: bool, connection: Connection, place: str) -> Layout | None:
@@ -45,8 +47,8 @@ def find_layout(text: str, whole: bool, connection: Connection, place: str) -> L
     for separator in (each for each in _SEPARATORS if each in text):
         try:
             layout = _layout(text, whole, separator, connection, place)
-        except SignoffError as refusal:
-            refusals.append((_regularity(text, whole, separator, connection), refusal))
+        except SignoffError as error:
+            refusals.append((_regularity(text, whole, separator, connection), error))
             continue
         if layout and len(layout.header.cells) > 1:
             layouts.append(layout)
@@ -64,20 +66,21 @@ def find_layout(text: str, whole: bool, connection: Connection, place: str) -> L
             "Say which with the connection's `separator` (`--separator` for `diff`).",
             place=place,
         )
-    return _spaced(text, whole, rivals[0], connection, place)
+    return _spaced(text, rivals[0], connection)
 
 
 def _rank(layout: Layout) -> tuple[int, int, bool]:
     return -layout.fit, layout.header.line, layout.separator in "~^"
 
 
-def _spaced(text: str, whole: bool, layout: Layout, connection: Connection, place: str) -> Layout:
-    """Where a blank follows every separator, as in a file typed by hand, it belongs to the separator."""
-    body = "".join(islice(io.StringIO(text, newline=""), layout.header.line - 1, None))
-    unquoted = re.sub(r'"[^"]*"', "", body if whole else body.rpartition("\n")[0])
-    if layout.separator + " " in unquoted and not re.search(f"{re.escape(layout.separator)}(?! )", unquoted):
-        return _layout(text, whole, layout.separator + " ", connection, place) or layout
-    return layout
+def _spaced(text: str, layout: Layout, connection: Connection) -> Layout:
+    """Where a blank precedes every field, as in a file typed by hand, it belongs to the separator."""
+    header, *rows = islice(io.StringIO(text, newline=""), layout.header.line - 1, layout.header.line + SAMPLE_ROWS)
+    separator, quote = re.escape(layout.separator), "" if connection.quote == "none" else connection.quote
+    lines = "".join([header, *rows])
+    unquoted = re.sub(f"{quote}[^{quote}]*(?:{quote}|$)", "", lines) if quote else lines
+    spaced = f"{layout.separator} " in header and not re.search(rf"{separator}[^ \r\n{separator}]", unquoted)
+    return replace(layout, spaced=spaced)
 
 
 def _layout(text: str, whole: bool, separator: str, connection: Connection, place: str) -> Layout | None:
@@ -95,7 +98,7 @@ def _layout(text: str, whole: bool, separator: str, connection: Connection, plac
     least = max(names) + 1
     set_off = position if position and rows[position - 1].last_line + 1 < header.line else 0
     fit = 1 + len(fitting) + set_off if 2 * len(fitting) >= len(below) else 0
-    usual = max(mode(len(row.cells) for row in fitting or [header]), least)
+    usual = max(min(mode(len(row.cells) for row in fitting or [header]), MOST_COLUMNS), least)
     return Layout(separator, names, least, usual, header, fit)
 
 

@@ -1,7 +1,6 @@
 """Split blocks of CSV records into columns, and find the records that do not fit the header."""
 
 import codecs
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
 
@@ -12,7 +11,6 @@ from pyarrow import csv
 from signoff.contract.connection import Connection
 from signoff.sources.local.csv_layout import Layout
 from signoff.sources.local.csv_syntax import Syntax, as_scalar
-from signoff.sources.local.text_file import MOST_COLUMNS
 
 STAND_IN = b"\x1f"
 """Replaces a separator of several bytes, which Arrow does not take."""
@@ -32,7 +30,7 @@ class Parser:
         separator = layout.separator.encode()
         quote = "" if connection.quote == "none" else connection.quote
         self.long_separator = separator if len(separator) > 1 else b""
-        self.syntax = Syntax(STAND_IN if self.long_separator else separator, quote.encode())
+        self.syntax = Syntax(STAND_IN if self.long_separator else separator, quote.encode(), layout.spaced)
         self.skipped = 0
         self._layout = layout
         self._keyed = keyed
@@ -48,32 +46,42 @@ class Parser:
                 block.decode()
             except UnicodeDecodeError as error:
                 raise BrokenError(error.start, None) from None
-        table, odd = self._read(block, self._layout.usual_fields, keep_blank_lines=True)
+        text = self.syntax.tightened(block)
+        table, odd = self._read(text, keep_blank_lines=True)
         if not self._keyed and self._layout.usual_fields > 1 and self._empty_rows(table) is not None:
             # Without a key, a row of empty fields is data, but a blank line is not.
-            lines, (table, _) = len(table), self._read(block, self._layout.usual_fields, keep_blank_lines=False)
+            lines, (table, _) = len(table), self._read(text, keep_blank_lines=False)
             self.skipped += lines - len(table)
         yield self._named(table, block)
-        for width, records in odd.items():
-            if width > 2 * MOST_COLUMNS:
-                raise self._first_broken(block)
-            if width >= self._layout.least_fields:
-                text = "\n".join(["", *records, ""]).encode()
-                yield self._named(self._read(text, width, keep_blank_lines=False)[0], block)
-            elif any(record.strip(_BLANK + self.syntax.separator.decode()) for record in records):
-                raise self._first_broken(block)
-            else:
-                self.skipped += len(records)
+        if evened := [record for row in odd if (record := self._evened(row, block)) is not None]:
+            text = "".join(f"{record}\n" for record in evened).encode()
+            yield self._named(self._read(text, keep_blank_lines=True)[0], block)
 
-    def _read(self, block: bytes, width: int, keep_blank_lines: bool) -> tuple[pa.Table, dict[int, list[str]]]:
-        """The records of that width, and the others by theirs."""
-        odd = defaultdict(list)
+    def _evened(self, row: csv.InvalidRow, block: bytes) -> str | None:
+        """The record with the usual number of separators at its end, or None if it is no row at all."""
+        separator, extra = self.syntax.separator.decode(), row.actual_columns - self._layout.usual_fields
+        text: str = row.text
+        if row.actual_columns < self._layout.least_fields:
+            if text.strip(_BLANK + separator):
+                raise self._first_broken(block)
+            self.skipped += 1
+            return None
+        if extra < 0:
+            return text + separator * -extra
+        text = text.rstrip(_BLANK.replace(separator, ""))
+        if not text.endswith(separator * extra):
+            raise self._first_broken(block)
+        return text[:-extra]
 
-        def set_aside(record: csv.InvalidRow) -> str:
-            odd[record.actual_columns].append(record.text)
+    def _read(self, block: bytes, keep_blank_lines: bool) -> tuple[pa.Table, list[csv.InvalidRow]]:
+        """The records with the usual number of fields, and the others."""
+        odd = []
+
+        def set_aside(row: csv.InvalidRow) -> str:
+            odd.append(row)
             return "skip"
 
-        names = [str(position) for position in range(width)]
+        names = [str(position) for position in range(self._layout.usual_fields)]
         table = csv.read_csv(
             # Arrow takes U+FEFF at the start of its input for a byte order mark.
             pa.BufferReader(codecs.BOM_UTF8 + block if block.startswith(codecs.BOM_UTF8) else block),
@@ -121,14 +129,18 @@ class Parser:
         return empty if pc.any(empty).as_py() else None
 
     def _first_broken(self, block: bytes) -> BrokenError:
-        layout, nothing = self._layout, (b"", self.syntax.quote * 2, self._marker.encode())
+        layout, nothing = self._layout, (self.syntax.quote * 2, self._marker.encode())
         for record in self.syntax.record.finditer(block):
-            fields = [field.strip(_BLANK.encode()) for field in self.syntax.field.findall(record[0])]
-            stray = [at for at, field in enumerate(fields) if at not in layout.names and field not in nothing]
+            fields = [field for field, _, _ in self.syntax.field.findall(record[0])]
+            values = [field.strip(_BLANK.encode()) for field in fields]
+            stray = [
+                at for at, value in enumerate(values) if value and at not in layout.names and fields[at] not in nothing
+            ]
             if stray and stray[-1] < len(layout.header.cells):
                 cause = f"field {stray[0] + 1} holds a value, but the header gives it no name"
                 return BrokenError(record.start(), record[0], cause, "Name that column.")
-            if stray or len(fields) > 2 * MOST_COLUMNS or (any(fields) and len(fields) < layout.least_fields):
+            beyond = [*fields[:-1], values[-1]][layout.usual_fields :]
+            if stray or any(beyond) or (any(values) and len(fields) < layout.least_fields):
                 return BrokenError(
                     record.start(),
                     record[0],

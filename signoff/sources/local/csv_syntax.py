@@ -25,15 +25,17 @@ class MalformedError(Exception):
 
 
 class Syntax:
-    def __init__(self, separator: bytes, quote: bytes) -> None:
+    def __init__(self, separator: bytes, quote: bytes, spaced: bool = False) -> None:
         """Each is one byte. `quote` is empty if there is none."""
         self.separator = separator
         self.quote = quote
+        self._spaced = spaced
         between, mark = (b"".join(b"\\x%02x" % byte for byte in each) for each in (separator, quote))
         bare = rb"[^%b%b\r\n][^%b\r\n]*+" % (mark, between, between)
         field = rb"(?:%b(?:[^%b]++|%b%b)*+%b|%b|)" % (*[mark] * 5, bare) if quote else rb"(?:%b|)" % bare
-        record = rb"(?>%b)(?:%b(?>%b))*+(?:%b)" % (field, between, field, LINE_END)
-        self.field = re.compile(rb"((?>%b))(?:%b|%b)" % (field, between, LINE_END))
+        blank = b" ?+" * spaced
+        record = rb"(?>%b)(?:%b%b(?>%b))*+(?:%b)" % (field, between, blank, field, LINE_END)
+        self.field = re.compile(rb"((?>%b))(?:(%b)%b|(%b))" % (field, between, blank, LINE_END))
         self.record = re.compile(record)
         self._records = re.compile(rb"(?:%b)*+" % record)
         # RE2 never backtracks, and has no syntax to forbid it.
@@ -59,10 +61,14 @@ class Syntax:
             if not more:
                 return
 
+    def tightened(self, block: bytes) -> bytes:
+        """Without the blanks that belong to separators."""
+        return self.field.sub(rb"\1\2\3", block) if self._spaced else block
+
     def _whole_records(self, text: bytes) -> bytes:
         if not self.quote or self.quote not in text:
             return text
-        if pc.match_substring_regex(as_scalar(text), self._all_fields).as_py():
+        if not self._spaced and pc.match_substring_regex(as_scalar(text), self._all_fields).as_py():
             return text
         match = self._records.match(text)
         return match[0] if match else b""

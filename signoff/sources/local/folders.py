@@ -53,9 +53,11 @@ def entries(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     children = _children(path)
-    if children and all(_PART_NAME.fullmatch(child.name) for child in children):
-        return [path]
-    return [child for child in children if child.is_dir() or split_name(child.name)[1]]
+    return [path] if children and all(_PART_NAME.fullmatch(child.name) for child in children) else data_in(path)
+
+
+def data_in(folder: Path) -> list[Path]:
+    return [child for child in _children(folder) if child.is_dir() or split_name(child.name)[1]]
 
 
 def parts_of(entry: Path) -> list[Part]:

@@ -14,7 +14,9 @@ from signoff.errors import SignoffError
 SAMPLE_ROWS = 200
 _MOST_TITLES = 30
 _VALUE = re.compile(r"[-+(]?[$€£]? ?\d[\d.,:/' T-]*[)%Z]?")
-_PERIOD = re.compile(r"(19|20)\d\d|(19|20)\d\d[-/]\d\d?([-/]\d\d?)?( 00:00:00)?|\d\d?[./-](\d\d?[./-])?(19|20)\d\d")
+_PERIOD = re.compile(
+    r"(19|20)\d\d([-/]\d\d?){0,2}( 00:00:00)?|\d\d?[./-](\d\d?[./-])?(19|20)\d\d|\d{1,3} ?- ?\d{1,3}",
+)
 
 ASK_FOR_LINE = "Give its number as the connection's `header_line` (`--header-line` for `diff`)."
 
@@ -105,7 +107,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _holds_values(row: Row) -> bool:
-    """Years and months do head columns, though hardly the first."""
+    """Years, months and ranges such as `31-60` do head columns, though hardly the first."""
     values = [position for position in row.filled if _is_value(row.cells[position])]
     return row.filled[0] in values or not all(_PERIOD.fullmatch(row.cells[position]) for position in values)
 

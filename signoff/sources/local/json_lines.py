@@ -63,10 +63,7 @@ class JsonLines(TextFile):
         return self.gather(self._rows(), size)
 
     def _rows(self) -> Iterator[list[Cell]]:
-        names = {column.name for column in self.columns}
         for line, record in self._records():
-            if not names.issuperset(record):
-                raise SignoffError("the file changed while it was read", "Run again.", place=self.part.name)
             try:
                 yield [_cell(record.get(column.name), column.type == "json") for column in self.columns]
             except RecursionError:

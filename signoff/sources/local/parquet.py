@@ -14,7 +14,7 @@ from signoff.errors import SignoffError
 from signoff.sources.duck import Database, blaming, literal, parquet_scan, quote
 from signoff.sources.duck_types import column_of, is_native
 from signoff.sources.local.folders import Part
-from signoff.sources.local.table import FileTable, Loaded, disagreement, refuse_twins
+from signoff.sources.local.table import FileTable, Loaded, disagreement, refuse_other_columns, refuse_twins
 from signoff.sources.source import Column, Request, Staged
 
 _DAMAGED = "the file is not Parquet, or is damaged", "Check that the export finished."
@@ -58,6 +58,8 @@ class ParquetTable(FileTable):
         fine = any(self._has_nanoseconds(field) for field in fields if field.int96)
         values = {field.column.name: _value(field, fine, self.name) for field in fields}
         for column in columns[len(fields) :]:
+            # A stored column of this name would hide DuckDB's own.
+            refuse_twins(["file_index", *(field.column.name for field in self._fields)], self.name)
             labels = ", ".join(literal(dict(part.labels)[column.name]) for part in self.parts)
             values[column.name] = f"CAST([{labels}][stored.file_index::BIGINT + 1] AS VARCHAR)"
         scan = f"{self._scan(fine)} AS stored"
@@ -84,8 +86,7 @@ class ParquetTable(FileTable):
         (first, known), *others = self._layouts
         fields = dict(known)
         for part, found in others:
-            for name in sorted(fields.keys() ^ found.keys()):
-                raise disagreement(first, part, name, *(("present", "missing")[:: 1 if name in fields else -1]))
+            refuse_other_columns(first, list(fields), part, list(found))
             for name, field in found.items():
                 typed = [each for each in (fields[name], field) if each.stored.id != "null"] or [field]
                 if typed[0].kind != typed[-1].kind:

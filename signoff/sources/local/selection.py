@@ -83,10 +83,9 @@ class Selection:
             return views["", ""]
         query, passed = type_query(db, self._tree, views) or (self._query, {})
         sql = create_view(db, _SIDE, query)
-        columns = list(describe_rows(db, sql))
-        for position in passed:
-            columns[position] = replace(columns[position], type=None)
-        return View.over([view for origins in passed.values() for view in origins], sql, tuple(columns))
+        described = enumerate(describe_rows(db, sql))
+        columns = tuple(replace(column, type=None) if position in passed else column for position, column in described)
+        return View.over([view for origins in passed.values() for view in origins], sql, columns)
 
 
 def _written_name(table: exp.Table) -> str:

@@ -29,7 +29,8 @@ class View:
         """Rows drawn from several views keep only what holds for all of them."""
         marks, separators = {view.decimal for view in views}, {view.separator for view in views}
         name = ", ".join(dict.fromkeys(view.name for view in views))
-        return cls(sql, name, columns, *(each.pop() if len(each) == 1 else None for each in (marks, separators)))
+        mark = marks.pop() if len(marks) == 1 else None
+        return cls(sql, name, columns, mark, separators.pop() if len(separators) == 1 else None)
 
 
 Origins = tuple[tuple[View, str], ...]
@@ -41,19 +42,19 @@ def conversion(db: Database, origins: Origins, need: Need, value: str) -> str | 
     union = " UNION ALL ".join(f"SELECT {quote(name)}::VARCHAR AS text FROM {view.sql}" for view, name in origins)
     view, name = View.over([view for view, _ in origins], f"({union})", ()), origins[0][1]
     spelling = _spelling(db, view, name, need)
-    if spelling.type == "text":
-        return None
     plain = spelling.plain("text")
     with blaming(f"column `{name}` cannot be read", place=view.name):
         [(filled, misfit, whole, scale, endless)] = db.execute(rf"""
             SELECT count(text), min(text) FILTER (plain IS NULL), max(len(regexp_extract(plain, '\d+')) + power),
                 max(greatest(len(regexp_extract(plain, '\.(\d+)', 1)) - power, 0)), bool_or(plain ILIKE '%n%')
             FROM (SELECT text, {plain} AS plain,
-                    CASE WHEN contains(plain, 'e') THEN split_part(plain, 'e', 2)::BIGINT ELSE 0 END AS power
+                    coalesce(TRY_CAST(split_part(plain, 'e', 2) AS DOUBLE), 0) AS power
                 FROM {view.sql})
         """).fetchall()
     if not filled:
         return "NULL"
+    if spelling.type == "text":
+        return None
     refusal = f"the SQL computes with column `{name}`, but"
     remedy = f"Correct the file, or say in the SQL how to read `{name}::VARCHAR`."
     if misfit is not None:
@@ -74,9 +75,10 @@ def _spelling(db: Database, view: View, name: str, need: Need) -> Spelling:
         raise
 
 
-def _store(spelling: Spelling, whole: int, scale: int, endless: bool) -> str | None:
+def _store(spelling: Spelling, whole: float, scale: float, endless: bool) -> str | None:
     if spelling.type in _MOMENTS:
         return spelling.type.upper() + "_NS" * (scale > 6) if scale <= 9 else None
     if endless or whole + scale > MOST_DIGITS:
         return None
-    return "BIGINT" if scale == 0 and whole <= 18 else f"DECIMAL({MOST_DIGITS}, {scale})"
+    # Below 19 digits DuckDB's products overflow, and at 38 it rounds to unite two scales.
+    return "BIGINT" if scale == 0 and whole <= 18 else f"DECIMAL({max(whole + scale, 19):.0f}, {scale:.0f})"

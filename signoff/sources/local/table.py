@@ -1,6 +1,7 @@
 """What the formats have in common."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -51,6 +52,13 @@ def refuse_twins(names: Iterable[str], place: str) -> None:
         if name.lower() in seen:
             raise SignoffError(f"two columns are named `{name}`", "Rename one of them.", place=place)
         seen.add(name.lower())
+
+
+def refuse_other_columns(first: Part, known: list[str], other: Part, found: list[str]) -> None:
+    if missing := Counter(known) - Counter(found):
+        raise disagreement(first, other, min(missing), "present", "missing")
+    if extra := Counter(found) - Counter(known):
+        raise disagreement(first, other, min(extra), "missing", "present")
 
 
 def disagreement(first: Part, other: Part, column: str, in_first: str, in_other: str) -> SignoffError:

@@ -39,10 +39,16 @@ class TextFile(ABC):
         self.connection = connection
         self.skipped_lines = 0
         self.decimal: Literal[".", ","] | None = connection.decimal
+        self._version = _version(part)
 
     @abstractmethod
     def batches(self, keyed: bool, size: int) -> Iterator[pa.Table]:
         """All rows, in tables of about `size` bytes. `skipped_lines` and `decimal` are final after the last."""
+
+    def refuse_if_changed(self) -> None:
+        """The columns were found earlier than the rows were read, and an export may still be running."""
+        if _version(self.part) != self._version:
+            raise SignoffError("the file changed while it was read", "Run again.", place=self.part.name)
 
     def gather(self, rows: Iterable[Sequence[Cell]], size: int) -> Iterator[pa.Table]:
         """Batch the rows of a format that is read cell by cell."""
@@ -71,6 +77,11 @@ class TextFile(ABC):
         except UnicodeError:
             raise half_a_character(self.part) from None
         return pa.table(arrays, [column.name for column in self.columns])
+
+
+def _version(part: Part) -> tuple[int, ...]:
+    status = part.path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 @contextmanager

@@ -16,11 +16,11 @@ from signoff.sources.duck import parquet_scan
 from signoff.sources.local.csv_file import CsvFile
 from signoff.sources.local.folders import Part
 from signoff.sources.local.json_lines import JsonLines
-from signoff.sources.local.table import FileTable, Loaded, disagreement, refuse_twins
+from signoff.sources.local.table import FileTable, Loaded, refuse_other_columns, refuse_twins
 from signoff.sources.local.text_file import TextFile
 from signoff.sources.source import Column, Request, Staged
 
-_MOST_BATCH_BYTES = 16 * 2**20
+_MOST_BATCH_BYTES = 8 * 2**20
 
 
 class TextTable(FileTable):
@@ -49,12 +49,14 @@ class TextTable(FileTable):
         for file in files:
             if isinstance(file, JsonLines):
                 file.columns = self._stored
-        size = min(max(request.memory // 16, 2**16), _MOST_BATCH_BYTES)
+        size = min(max(request.memory // 32, 2**16), _MOST_BATCH_BYTES)
         path, rows = request.folder / "text.parquet", 0
         batches = (self._aligned(batch, file, names) for file in files for batch in file.batches(request.keyed, size))
         for count in _write(batches, names, path):
             rows += count
             request.progress(count)
+        for file in files:
+            file.refuse_if_changed()
         marks, separators = {file.decimal for file in files} - {None}, {file.separator for file in files}
         staged = Staged(
             files=(path,),
@@ -92,12 +94,8 @@ class TextTable(FileTable):
         for file in self._files:
             refuse_twins((column.name for column in file.columns), file.part.name)
         for file in others:
-            known, found = ({fold(column.name): column.name for column in each.columns} for each in (first, file))
-            if len(known) == len(found) and len(first.columns) != len(file.columns):
-                raise SignoffError(f"`{first.part.name}` and `{file.part.name}` differ in width", "Export them alike.")
-            for name in sorted(known.keys() ^ found.keys()):
-                states = ("present", "missing") if name in known else ("missing", "present")
-                raise disagreement(first.part, file.part, (known | found)[name], *states)
+            known, found = ([fold(column.name) for column in each.columns] for each in (first, file))
+            refuse_other_columns(first.part, known, file.part, found)
         return list(first.columns)
 
     def _aligned(self, batch: pa.Table, file: TextFile, names: list[str]) -> pa.Table:

@@ -10,11 +10,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from xml.etree.ElementTree import Element, ParseError, iterparse
+from typing import cast
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 from zipfile import BadZipFile, ZipFile
 
 from signoff.errors import SignoffError
 from signoff.sources.local.folders import Part
+from signoff.sources.local.text_file import MOST_ROW_BYTES
 
 MOST_HELD_BYTES = 2**30
 """Of each part that is held in memory, such as the shared strings."""
@@ -99,16 +101,23 @@ class Workbook:
 
     def _elements(self, path: str, *tags: str) -> Iterator[Element]:
         """Each is dropped from the tree once it has been used."""
+        parser: XMLPullParser[Element] = XMLPullParser(("start", "end"))
+        ancestors: list[Element] = []
+        held = 0
         with self._archive.open(path) as content:
-            ancestors: list[Element] = []
-            for event, element in iterparse(content, ("start", "end")):
-                if event == "start":
-                    ancestors.append(element)
-                    continue
-                ancestors.pop()
-                if ancestors and tag(element) in tags:
-                    yield element
-                    ancestors[-1].remove(element)
+            while text := content.read(2**16):
+                parser.feed(text)
+                if (held := held + len(text)) > MOST_ROW_BYTES:
+                    cause = f"the workbook has a row or other element of more than {MOST_ROW_BYTES // 2**20} MiB"
+                    raise SignoffError(cause, "Save it as CSV.", place=self._name)
+                for event, element in cast("Iterator[tuple[str, Element]]", parser.read_events()):
+                    if event == "start":
+                        ancestors.append(element)
+                    elif tag(ancestors.pop()) in tags and ancestors:
+                        yield element
+                        ancestors[-1].remove(element)
+                        held = 0
+        parser.close()
 
 
 @contextmanager

@@ -1,46 +1,37 @@
-"""Dates and times in ISO form, day first, month first, with month names, or in a given format."""
+"""Choose how to read a column of dates or timestamps."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from enum import IntFlag, auto
 from functools import partial
 
 from signoff.contract.base import ColumnType
-from signoff.sources.duck import literal
-from signoff.sources.notation.survey import BLANKS, Ask, Doubt, Spelling, Survey, matches
+from signoff.sources.notation.calendar import DAY, OFFSET, SECOND, is_real_day, read_in_format, read_in_order
+from signoff.sources.notation.survey import BLANKS, Ask, Doubt, Spelling, Survey, let, matches
 
-_DAY = r"\d{4}-\d\d-\d\d"
-_SECOND = r"(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?"
 _ISO: dict[ColumnType, str] = {
-    "date": _DAY,
-    "timestamp": f"{_DAY}[ T]{_SECOND}",
-    "timestamptz": rf"{_DAY}[ T]{_SECOND}(?:Z|[-+]\d\d(?::\d\d)?)",
+    "date": DAY,
+    "timestamp": f"{DAY}[ T]{SECOND}",
+    "timestamptz": f"{DAY}[ T]{SECOND}{OFFSET}",
 }
-_CLOCK = (
-    rf"(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d+))?)?[{BLANKS}]*"
-    rf"(?:(?P<half>[ap])\.?m\.?)? *(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d(?::\d\d)?)?)?"
-)
-_PARTS = "['day', 'hour', 'minute', 'second', 'fraction', 'half', 'zone']"
 # These have one spelling only, which is the plain one.
-_REMOTE = r"-?infinity|\d{4}-\d\d-\d\d.* BC|\d{5,6}-\d\d-\d\d(?: \d\d:.*)?"
+_REMOTE = rf"-?infinity|{DAY}.* BC|\d\d?{DAY}(?: \d\d:.*)?"
 _SHAPE = rf"(?i)[{BLANKS}]*(?:[a-z]+,? )?(?:\d+|[a-z]+)[-/., ]+(?:\d+|[a-z]+)[-/., ]+\d+(?:[ t,].*)?|{_REMOTE}"
-
-# Of a date whose separators have become single blanks.
-_SURE = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%A %d %B %Y", "%A %B %d %Y")
-_ORDERS = {"day/month/year": "%d %m %Y", "month/day/year": "%m %d %Y"}
-_SHORT_YEAR = r"(?:\d\d? \d\d?|\d\d? [a-z]{3,9}|[a-z]{3,9} \d\d?) \d\d"
+_SHORT_YEAR = r"(?i) *(?:\d\d?[-/. ](?:\d\d?|[a-z]{3,9})|[a-z]{3,9}[-/. ]\d\d?)[-/., ]+\d\d(?:[ ,].*)?"
+_ORDERS = ("%d %m %Y", "%m %d %Y")
+_ZONED = "regexp_matches(moment, '^.{19}.*[-+Z]')"
 
 
-@dataclass(frozen=True)
-class _Reading:
-    """SQL for the parts of a value. `day` and `clock` are both not NULL only where it fits."""
+class _Seen(IntFlag):
+    """What a value is under the first and the second reader."""
 
-    day: str
-    clock: str
-    zone: str
-
-    @property
-    def fits(self) -> str:
-        return f"({self.day} IS NOT NULL AND {self.clock} IS NOT NULL)"
+    FIRST = auto()
+    SECOND = auto()
+    UNEQUAL = auto()
+    ZONED = auto()
+    PAST_MIDNIGHT = auto()
+    WITH_CLOCK = auto()
+    SHORT_YEAR = auto()
 
 
 def might_be_moment(column: str) -> str:
@@ -49,145 +40,94 @@ def might_be_moment(column: str) -> str:
 
 def survey_moments(ask: Ask) -> Survey[Spelling | None]:
     """None if the type is to be inferred, and not every value is a date or timestamp."""
+    column = ask.column
+    forms = " ".join(f"WHEN {matches(column, form)} THEN {2**at}" for at, form in enumerate(_ISO.values()))
+    found, real, example = yield [
+        f"bit_or(CASE {forms} WHEN {column} IS NOT NULL THEN -1 END)",
+        "true" if ask.wanted else f"bool_and({column} IS NULL OR {is_real_day(column)})",
+        f"max(CASE WHEN {column} < ':' THEN {column} END)",
+    ]
     if ask.format:
-        return (yield from _survey_kind(ask, partial(_formatted, ask.format), f"read as {ask.format}"))
-    column = ask.column
-    # The three forms differ in length or in their ending, so a single match for each value tells them apart.
-    plain, dates, zones = yield [
-        f"bool_and({matches(column, '|'.join(_ISO.values()))} AND TRY_CAST({column}[:10] AS DATE) IS NOT NULL)",
-        f"[min(strlen({column}) = 10), max(strlen({column}) = 10)]",
-        f"[min({_has_offset(column)}), max({_has_offset(column)})]",
-    ]
-    if plain is None:
+        read = partial(read_in_format, ask.format, example or "")
+        [counts] = yield [f"histogram({_classify(column, read(column), 'NULL::VARCHAR')})"]
+        return _spelling(ask, read, _tally(counts, _Seen.FIRST), f"read as {ask.format}")
+    if found is None:
         return Spelling(ask.wanted) if ask.wanted else None
-    if plain and dates[0] == dates[1] and zones[0] == zones[1]:
-        kind: ColumnType = "date" if dates[0] else "timestamptz" if zones[0] else "timestamp"
-        if ask.wanted is None or kind == "timestamptz" or (kind == "date") == (ask.wanted == "date"):
-            return Spelling(kind)
-    return (yield from _survey_orders(ask))
+    kind = {2**at: kind for at, kind in enumerate(_ISO)}.get(found)
+    if kind and real and (ask.wanted is None or kind == "timestamptz" or (kind == "date") == (ask.wanted == "date")):
+        return Spelling(kind)
+    return (yield from _survey_orders(ask, example or ""))
 
 
-def spell_times(ask: Ask) -> Spelling:
-    def plain(column: str) -> str:
-        parts = _parts(column, "(?P<day>)", "")
-        spelt = f"CASE WHEN {parts}.zone = '' AND {parts}.hour <> '' THEN {_clock(parts)} END"
-        given = f"strftime(try_strptime({column}, {literal(ask.format)}), '%H:%M:%S.%n')" if ask.format else "NULL"
-        return f"CASE WHEN {matches(column, f'{_SECOND}|24:00:00')} THEN {column} ELSE coalesce({given}, {spelt}) END"
-
-    return Spelling("time", f"read as {ask.format}" if ask.format else None, plain)
-
-
-def _has_offset(column: str) -> str:
-    return f"(strlen({column}) > 19 AND ({column}[-1] = 'Z' OR {column}[-3] < '.' OR {column}[-6] < '.'))"
-
-
-def _survey_orders(ask: Ask) -> Survey[Spelling | None]:
-    column = ask.column
+def _survey_orders(ask: Ask, example: str) -> Survey[Spelling | None]:
     # Eight digits are a date only where one is expected.
-    sure = (*_SURE, "%Y%m%d") if ask.wanted else _SURE
-    readers = {name: partial(_ordered, (*sure, order)) for name, order in _ORDERS.items()}
-    first, second = (read(column) for read in readers.values())
-    short = matches(_words(column), _SHORT_YEAR)
-    filled, day_first, month_first, both, doubtful, shorts, short_example, ordered = yield [
-        f"count(*) FILTER (NOT {matches(column, _REMOTE)})",
-        *(f"count(*) FILTER ({test})" for test in (first.fits, second.fits, f"{first.fits} AND {second.fits}")),
-        f"min({column}) FILTER ({first.day} <> {second.day})",
-        f"count(*) FILTER ({short})",
-        f"min({column}) FILTER ({short})",
-        f"bool_or({first.day} IS DISTINCT FROM {second.day})",
-    ]
-    fitting = max(day_first, month_first)
+    day_first, month_first = (partial(read_in_order, each, bool(ask.wanted), example) for each in _ORDERS)
+    seen = _classify(ask.column, day_first(ask.column), month_first(ask.column))
+    [counts] = yield [f"histogram({seen})"]
+    every, first, second = (_tally(counts, flag) for flag in (_Seen(0), _Seen.FIRST, _Seen.SECOND))
+    days, months, both = every[_Seen.FIRST], every[_Seen.SECOND], first[_Seen.SECOND]
     # Without a wanted type, `1.2.10` may as well be a version, so short years leave the column as text.
-    if ask.wanted is None and (fitting < filled or not filled):
+    if ask.wanted is None and not 0 < max(days, months) == every[_Seen(0)]:
         return None
-    if shorts > fitting:
-        cause = f"the dates in column `{ask.name}` have two-digit years, which leave the order or century open"
-        raise Doubt("format", cause, _remedy(ask, short_example, "%y"), short_example)
-    if doubtful and (day_first > both) == (month_first > both):
-        cause = f"the dates in column `{ask.name}` could have the day first or the month first"
-        raise Doubt("format", cause, _remedy(ask, doubtful, "%Y"), doubtful)
-    name = list(readers)[month_first > day_first]
-    return (yield from _survey_kind(ask, readers[name], f"read as {name}" if ordered else None))
+    if every[_Seen.SHORT_YEAR] > max(days, months):
+        flag, cause = _Seen.SHORT_YEAR, "have two-digit years, which leave the order or the century open"
+    # Values that fit one order only settle the others, unless they contradict each other.
+    elif every[_Seen.UNEQUAL] and (days > both) == (months > both):
+        flag, cause = _Seen.UNEQUAL, "could have the day first or the month first"
+    elif months > days:
+        return _spelling(ask, month_first, second, "read as month/day/year")
+    else:
+        return _spelling(ask, day_first, first, "read as day/month/year" if days > both else None)
+    [example] = yield [f"min({ask.column}) FILTER ({seen} & {flag:d} > 0)"]
+    remedy = _ask_for_format(ask.name, example.strip(), "%y" if flag == _Seen.SHORT_YEAR else "%Y")
+    raise Doubt("format", f"the dates in column `{ask.name}` {cause}", remedy, example)
 
 
-def _remedy(ask: Ask, example: str, year: str) -> str:
-    mark = next((char for char in example.strip() if char in "-/. "), "/")
-    named = any(char.isalpha() for char in example.strip()[:6])
-    format = mark.join(("%d", "%b" if named else "%m", year))
-    return f'Give the column a `format`, such as `format: "{format}"` (`--format "{ask.name}={format}"` for `diff`).'
+def _classify(column: str, first: str, second: str) -> str:
+    """SQL for a value's `_Seen` flags, or NULL where there is nothing to read."""
+    tests = {
+        _Seen.FIRST: "early IS NOT NULL",
+        _Seen.SECOND: "late IS NOT NULL",
+        _Seen.UNEQUAL: "early <> late",
+        _Seen.ZONED: _ZONED,
+        _Seen.PAST_MIDNIGHT: r"regexp_matches(moment, '^.{11}[\d:.]*[1-9]')",
+        _Seen.WITH_CLOCK: f"contains({column}, ':')",
+        _Seen.SHORT_YEAR: f"moment IS NULL AND {matches(column, _SHORT_YEAR)}",
+    }
+    flags = " + ".join(f"CASE WHEN {test} THEN {flag:d} ELSE 0 END" for flag, test in tests.items())
+    both = let(let(let(flags, moment="coalesce(early, late)"), late=second), early=first)
+    return f"(CASE WHEN NOT {matches(column, _REMOTE)} THEN {both} END)"
 
 
-def _survey_kind(ask: Ask, read: Callable[[str], _Reading], note: str | None) -> Survey[Spelling]:
-    reading = read(ask.column)
-    fitting, zoned, timed, clocked = yield [
-        f"count(*) FILTER ({reading.fits})",
-        f"count(*) FILTER ({reading.fits} AND {reading.zone} <> '')",
-        f"bool_or({reading.fits} AND regexp_matches({reading.clock}, '[1-9]'))",
-        f"bool_or(contains({ask.column}, ':'))",
-    ]
+def _tally(counts: dict[int, int] | None, among: _Seen) -> Counter[_Seen]:
+    """Of the values with the flag `among`, how many have each flag. All of them have the empty one."""
+    tally: Counter[_Seen] = Counter()
+    for flags, count in (counts or {}).items():
+        if among in _Seen(flags):
+            tally.update(dict.fromkeys((_Seen(0), *_Seen(flags)), count))
+    return tally
+
+
+def _spelling(ask: Ask, read: Callable[[str], str], fitting: Counter[_Seen], note: str | None) -> Spelling:
     kind: ColumnType = "timestamp"
     if not fitting and ask.wanted:
         kind = ask.wanted
-    elif zoned * 2 > fitting:
+    elif 2 * fitting[_Seen.ZONED] > fitting[_Seen(0)]:
         kind = "timestamptz"
-    elif not timed and (ask.wanted == "date" or not (ask.wanted or clocked)):
+    elif not fitting[_Seen.PAST_MIDNIGHT] and (ask.wanted == "date" or not (ask.wanted or fitting[_Seen.WITH_CLOCK])):
         kind = "date"
+    value = "left(moment, 10)" if kind == "date" else "moment"
+    fits = _ZONED if kind == "timestamptz" else f"NOT {_ZONED}"
 
     def plain(column: str) -> str:
-        value = read(column)
-        text = f"{value.day}::VARCHAR" + f" || ' ' || {value.clock} || {value.zone}" * (kind != "date")
-        fits = f"{value.fits} AND ({value.zone} <> '') = {kind == 'timestamptz'}"
-        return f"CASE WHEN {matches(column, _REMOTE)} THEN {column} WHEN {fits} THEN {text} END"
+        text = let(f"CASE WHEN {fits} THEN {value} END", moment=read(column))
+        return f"CASE WHEN {matches(column, _REMOTE)} THEN {column} ELSE {text} END"
 
     return Spelling(kind, note, plain)
 
 
-def _parts(column: str, day: str = "(?P<day>.+?)", between: str = f"(?:t|,?[{BLANKS}]+)") -> str:
-    pattern = f"(?i)^[{BLANKS}]*{day}(?:{between}{_CLOCK})?[{BLANKS}]*$"
-    return f"regexp_extract({column}, {literal(pattern)}, {_PARTS})"
-
-
-def _words(column: str) -> str:
-    return f"regexp_replace(lower({_parts(column)}.day), '[-/., ]+', ' ', 'g')"
-
-
-def _clock(parts: str) -> str:
-    hour = f"TRY_CAST({parts}.hour AS INTEGER)"
-    on_dial = f"""CASE WHEN {parts}.half = '' THEN CASE WHEN {hour} < 24 THEN {hour} END
-        WHEN {hour} BETWEEN 1 AND 12 THEN {hour} % 12 + CASE lower({parts}.half) WHEN 'p' THEN 12 ELSE 0 END END"""
-    return f"""CASE WHEN {parts}.hour = '' THEN '00:00:00' ELSE
-        lpad(({on_dial})::VARCHAR, 2, '0') || ':' || {parts}.minute || ':' || lpad({parts}.second, 2, '0')
-        || rtrim('.' || {parts}.fraction, '.') END"""
-
-
-def _zone(parts: str) -> str:
-    return rf"regexp_replace(regexp_replace({parts}.zone, '^\pL+', '+00'), '^(.\d\d)(\d\d)', '\1:\2')"
-
-
-def _ordered(formats: tuple[str, ...], column: str) -> _Reading:
-    words, parts = _words(column), _parts(column)
-    # strptime also takes short years, `epoch`, and a minus before the year.
-    whole_year = rf"regexp_matches({words}, '^\d{{4}} | \d{{4}}$|^\d{{8}}$') AND NOT starts_with({words}, ' ')"
-    day = f"CASE WHEN {whole_year} THEN try_strptime({words}, [{', '.join(map(literal, formats))}])::DATE END"
-    return _Reading(day, _clock(parts), _zone(parts))
-
-
-def _formatted(format: str, column: str) -> _Reading:
-    parts = _parts(column)
-    # A workbook's date cells are in ISO form, whatever the format of the text between them.
-    iso = "NULL" if format.startswith("%Y-%d") else f"TRY_CAST(regexp_extract({parts}.day, '^{_DAY}$') AS DATE)"
-    if not any(f"%{flag}{code}" in format for code in "HIMSTXc" for flag in ("", "-")):
-        return _Reading(f"coalesce({_parsed(f'{parts}.day', format)}::DATE, {iso})", _clock(parts), _zone(parts))
-    moment = _parsed(f"trim({column}, {literal(BLANKS)})", format)
-    clock = f"strftime({moment}, '%H:%M:%S.{'%n' if '%n' in format else '%f'}')"
-    zone = "'+00'" if "%z" in format.lower() else "''"
-    return _Reading(
-        f"coalesce({moment}::DATE, {iso})",
-        f"coalesce({clock}, {_clock(parts)})",
-        f"CASE WHEN {moment} IS NULL THEN {_zone(parts)} ELSE {zone} END",
-    )
-
-
-def _parsed(text: str, format: str) -> str:
-    digits = r"\d{4}" if "%Y" in format else r"\d"
-    return f"(CASE WHEN regexp_matches({text}, '{digits}') THEN try_strptime({text}, {literal(format)}) END)"
+def _ask_for_format(name: str, example: str, year: str) -> str:
+    mark = next((char for char in example if char in "-/. "), "/")
+    order = ("%b", "%d") if example[0].isalpha() else ("%d", "%b" if example[3].isalpha() else "%m")
+    format = mark.join((*order, year))
+    return f'Give the column a `format`, such as `format: "{format}"` (`--format "{name}={format}"` for `diff`).'

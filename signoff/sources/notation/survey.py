@@ -53,6 +53,12 @@ def matches(column: str, pattern: str) -> str:
     return f"regexp_full_match({column}, {literal(pattern)})"
 
 
+def let(body: str, **named: str) -> str:
+    """SQL for `body`, in which the one name given stands for a value that is computed only once."""
+    [(name, value)] = named.items()
+    return f"list_transform([{value}], lambda {name}: {body})[1]"
+
+
 def conduct(db: Database, relation: str, surveys: Sequence[Survey[T]]) -> list[T]:
     results: dict[int, T] = {}
     answers: dict[int, Any] = dict.fromkeys(range(len(surveys)))
