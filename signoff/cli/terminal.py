@@ -9,10 +9,10 @@ from signoff.evidence.findings import Pattern
 from signoff.evidence.results import Comparison, TableResult, Verdict, passes
 from signoff.wording.changes import Change
 from signoff.wording.findings import Listing, listings, pattern_in_words, telling_patterns
-from signoff.wording.measures import measure_grid, summary
+from signoff.wording.measures import measure_grid, size, summary
 from signoff.wording.names import VERDICTS
 from signoff.wording.numbers import counted, number
-from signoff.wording.results import exception_state, invariant_state, leeway, outcome
+from signoff.wording.results import differences_by_column, exception_state, invariant_state, leeway, outcome
 from signoff.wording.rules import Section
 from signoff.wording.values import contrast, legible, legible_lines
 
@@ -51,7 +51,8 @@ def print_table_result(table: TableResult) -> None:
     for measure in table.measures:
         if measure.verdict == "fail":
             say()
-            print_measure(measure, MOST_PERIODS)
+            varying = sum(not group.within or bool(size(group)) for group in measure.periods)
+            print_measure(measure, min(varying, MOST_PERIODS))
 
 
 def print_listing(listing: Listing, prefix: str = "") -> None:
@@ -86,10 +87,8 @@ def _notes(table: TableResult) -> list[str]:
 
 def _print_patterns(table: TableResult) -> None:
     if table.counts.get("value_mismatch", 0) > MOST_FINDINGS:
-        differing = sorted((each for each in table.columns if each.differences), key=lambda each: -each.differences)
-        counts = ", ".join(f"{legible(column.name)} {number(column.differences)}" for column in differing)
         say()
-        line(("Differences by column: ", "bold"), counts, indent=2)
+        line(("Differences by column: ", "bold"), differences_by_column(table), indent=2)
     if patterns := telling_patterns(table):
         say()
         line(("Likely causes", "bold"), indent=2)
@@ -105,7 +104,7 @@ def print_pattern(pattern: Pattern) -> None:
         source, target = contrast(pattern.example, most=60)
         text += f", as in {source} → {target}"
     rule = f"\nA rule that would absorb it: {legible(pattern.rule)}" if pattern.rule else ""
-    line(text + rule, indent=4, bullet="-")
+    line(text, (f" [{pattern.kind}]", "dim"), rule, indent=4, bullet="-")
 
 
 def print_measure(measure: MeasureResult, most: int) -> None:

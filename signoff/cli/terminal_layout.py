@@ -49,7 +49,9 @@ def print_grid(grid: Grid, indent: int = 0) -> None:
         return
     console = _console()
     rows = [[_text(cell) for cell in row] for row in grid.rows]
-    for band in _bands(grid, rows, console.width - indent):
+    for count, band in enumerate(_bands(grid, rows, console.width - indent)):
+        if count:
+            print()
         table = Table(box=_RULED, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), border_style="dim")
         for heading in (grid.head[position] for position in band):
             table.add_column(_text(heading.text), justify="right" if heading.figures else "left", overflow="fold")

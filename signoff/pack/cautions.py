@@ -69,7 +69,8 @@ def _runs(subjects: Sequence[Subject]) -> Iterator[str]:
         causes = f"{unexplained:,} without a cause on record" if unexplained else "with the cause on record"
         yield f"{failed:,} of {counted(len(official), 'official run')} failed, {causes}."
     if rehearsals := [run for run in runs if not run.official]:
-        yield f"Of {counted(len(rehearsals), 'rehearsal')}, {sum(not run.passed for run in rehearsals):,} did not pass."
+        passed = sum(run.passed for run in rehearsals)
+        yield f"{passed:,} of {counted(len(rehearsals), 'rehearsal')} passed; rehearsals decide nothing."
 
 
 def _scope(content: PackContent) -> Iterator[str]:

@@ -13,7 +13,7 @@ from signoff.wording.numbers import number, places_of
 
 INK, MUTED, RULE, FILL, CALM, ALARM = "#1b2733", "#5c6975", "#c9d0d6", "#c3d3e2", "#6f8fad", "#b3261e"
 
-_WIDTH, _HEIGHT = 660, 232
+_WIDTH = 660
 _LETTER = 5.3
 _LONGEST_LABEL = 22
 
@@ -37,6 +37,10 @@ class _Panel:
         return self.top + self.height * float(share)
 
     @property
+    def bottom(self) -> float:
+        return self.top + self.height
+
+    @property
     def bar(self) -> float:
         return min(self.slot * 0.68, 40)
 
@@ -51,21 +55,24 @@ def measure_chart(measure: MeasureResult, spikes: Collection[Value] = ()) -> str
     ranges = [(min(Decimal(0), *each), max(Decimal(0), *each)) for each in (amounts, list(map(size, periods)))]
     left = min(14 + _LETTER * max(len(number(bound, places, signed=True)) for pair in ranges for bound in pair), 240)
     slot = (_WIDTH - left) / len(periods)
-    sides, variance = _Panel(left, 30, 76, slot, *ranges[0]), _Panel(left, 148, 60, slot, *ranges[1])
+    sides, variance = _Panel(left, 30, 76, slot, *ranges[0]), _Panel(left, 152, 64, slot, *ranges[1])
+    entries = [("■", FILL, "target"), ("—", INK, "source"), *([("▲", INK, "spike")] if spikes else [])]
+    varies = any(size(group) or not group.within for group in periods)
     shapes = [
-        *_legend(
-            sides, "Both sides", [("■", FILL, "target"), ("—", INK, "source")] + [("▲", INK, "spike")] * bool(spikes)
-        ),
+        *_legend(sides, "Both sides" if varies else "Both sides, which are equal in each group shown", entries),
         *_axis(sides, places, signed=False),
         *_sides(sides, periods, spikes),
-        *_legend(variance, "Variance, target less source", [("■", CALM, "within"), ("✗", ALARM, "out of tolerance")]),
-        *_axis(variance, places, signed=True),
-        *_variances(variance, periods),
-        *_labels(variance, periods),
     ]
+    if varies:
+        entries = [("■", CALM, "within"), ("✗", ALARM, "out of tolerance")]
+        shapes += _legend(variance, "Variance, target less source", entries)
+        shapes += [*_axis(variance, places, signed=True), *_variances(variance, periods)]
+    lowest = variance if varies else sides
+    shapes += _labels(lowest, periods)
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" font-size="10.5"'
-        f' font-family="Source Sans, sans-serif" aria-label="{escape(measure.id)} by period">{"".join(shapes)}</svg>'
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {lowest.bottom + 22}" role="img"'
+        f' aria-label="{escape(measure.id)} by period" font-family="Source Sans, sans-serif" font-size="10.5">'
+        f"{''.join(shapes)}</svg>"
     )
 
 
@@ -92,7 +99,7 @@ def _legend(panel: _Panel, title: str, entries: Sequence[tuple[str, str, str]]) 
     y, x = panel.top - 18, float(_WIDTH)
     yield _text(0, y, title, "start", INK)
     for mark, colour, name in reversed(entries):
-        x -= len(name) * (_LETTER - 0.5)
+        x -= len(name) * (_LETTER - 0.6)
         yield _text(x, y, name, "start") + _text(x - 3, y, mark, "end", colour)
         x -= 26
 
@@ -123,8 +130,6 @@ def _variances(panel: _Panel, periods: Sequence[Figures]) -> Iterator[str]:
             yield _bar(panel, position, size(group), CALM if group.within else ALARM)
         if not group.within:
             yield _text(panel.x(position), panel.y(max(size(group), Decimal(0))) - 4, "✗", colour=ALARM)
-    if panel.low == panel.high and all(group.within for group in periods):
-        yield _text((panel.left + _WIDTH) / 2, panel.y(0) - 6, "No variance in any period shown")
 
 
 def _labels(panel: _Panel, periods: Sequence[Figures]) -> Iterator[str]:
@@ -133,4 +138,4 @@ def _labels(panel: _Panel, periods: Sequence[Figures]) -> Iterator[str]:
     width = max(map(len, names)) * _LETTER
     for position in range(0, len(names), ceil((width + 10) / panel.slot)):
         if panel.x(position) + width / 2 <= _WIDTH + 4:
-            yield _text(panel.x(position), _HEIGHT - 6, names[position])
+            yield _text(panel.x(position), panel.bottom + 16, names[position])

@@ -15,7 +15,7 @@ _TABLE_LINES = 2
 
 
 def fitted(chapters: Sequence[Chapter], lines: int) -> list[Chapter]:
-    sizes = [sum(map(_block_lines, chapter.blocks)) for chapter in chapters]
+    sizes = list(map(chapter_lines, chapters))
     share = _fair_share(sizes, lines)
     return [chapter if size <= share else _cut(chapter, share) for chapter, size in zip(chapters, sizes, strict=True)]
 
@@ -33,7 +33,7 @@ def _fair_share(sizes: Sequence[int], lines: int) -> int:
 def _cut(chapter: Chapter, lines: int) -> Chapter:
     kept: list[Block] = []
     for block in chapter.blocks:
-        size = _block_lines(block)
+        size = block_lines(block)
         if size > lines and (not kept or lines > 6 * _HEADING_LINES):
             kept.append(_shortened(block, lines, chapter.attached))
         if size > lines:
@@ -42,7 +42,7 @@ def _cut(chapter: Chapter, lines: int) -> Chapter:
         lines -= size
     if not (rest := chapter.blocks[len(kept) :]):
         return replace(chapter, blocks=kept)
-    names = listed((block.heading for block in rest), most=5)
+    names = listed((block.heading or "a table" for block in rest), most=5)
     note = f"For length, this chapter leaves out {counted(len(rest), 'part')} ({names}). See {chapter.attached}."
     return replace(chapter, blocks=kept, note=note)
 
@@ -73,7 +73,11 @@ def _first_rows(rows: Sequence[Row], lines: int) -> Sequence[Row]:
     return rows
 
 
-def _block_lines(block: Block) -> int:
+def chapter_lines(chapter: Chapter) -> int:
+    return sum(map(block_lines, chapter.blocks))
+
+
+def block_lines(block: Block) -> int:
     return _HEADING_LINES * bool(block.heading) + sum(map(_part_lines, block.parts))
 
 

@@ -8,11 +8,10 @@ from markupsafe import Markup
 
 from signoff.decision.pack_content import PackContent
 from signoff.pack.document import Chapter, Table
-from signoff.pack.fitting import LONGEST_TEXT
+from signoff.pack.fitting import LONGEST_TEXT, chapter_lines
 from signoff.pack.front import Front
 from signoff.pack.subject import full_name, moment
 from signoff.wording.grids import Heading
-from signoff.wording.numbers import counted
 from signoff.wording.values import legible_lines
 
 # Characters of a table's line, at its normal size.
@@ -36,8 +35,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else legible_lines(str(value)),
     )
-    environment.filters |= {"kind": lambda part: type(part).__name__, "clip": _clip, "counted": counted}
-    environment.filters |= {"column_classes": _column_classes}
+    environment.filters |= {"kind": lambda part: type(part).__name__, "clip": _clip}
+    environment.filters |= {"column_classes": _column_classes, "chapter_lines": chapter_lines}
     return environment
 
 

@@ -1,5 +1,7 @@
 """Measures, invariants and exceptions, in plain words."""
 
+import re
+
 from signoff.contract.checks import Invariant, Measure
 from signoff.contract.exceptions import OwnedException
 from signoff.contract.names import fold
@@ -12,28 +14,34 @@ from signoff.wording.rules import Rule, full_stop, tolerance_in_words
 
 
 def measure_rule(measure: Measure, result: TableResult | None) -> Rule:
-    text = f"The measure {measure.id}, {measure.value}, must agree in total"
+    text = f"The measure {measure.id} must agree {'' if measure.tolerance else 'exactly '}in total"
     if measure.by:
-        text += f" and by {', then by '.join(measure.by)}"
-    text += f", to within {tolerance_in_words(measure.tolerance)}." if measure.tolerance else ", exactly."
+        text += f" and by {', then by '.join(map(_group_name, measure.by))}"
+    text += f", to within {tolerance_in_words(measure.tolerance)}." if measure.tolerance else "."
     if measure.spike:
         text += f" In the target it must not step by more than {number(measure.spike.percent)}% between periods."
     verdicts = {found.id: found.verdict for found in (result.measures if result else ())}
     effect = next((name.lower() for verdict, name in VERDICTS.items() if verdict == verdicts.get(measure.id)), None)
-    # As SQL, since a line break can end a comment and so change the meaning.
-    sql = "\n".join([measure.value, *measure.by]) if "\n" in "".join([measure.value, *measure.by]).strip() else None
-    return Rule("measure", text, measure, (fold(measure.id),), sql=sql, effect=effect)
+    sql = measure.value + "".join(
+        f"\nby {group}" for group in measure.by if _group_name(group) != group or "\n" in group
+    )
+    return Rule("measure", f"{text} It is worked out as:", measure, (fold(measure.id),), sql=sql, effect=effect)
+
+
+def _group_name(group: str) -> str:
+    alias = re.search(r"\sAS\s+(\w+)\s*$", group, re.IGNORECASE)
+    return alias[1] if alias else group
 
 
 def invariant_rule(invariant: Invariant, result: TableResult | None) -> Rule:
     side = "each side" if invariant.side == "both" else f"the {invariant.side}"
     if reference := invariant.references:
         parent = f"{reference.table} ({', '.join(reference.to)})" if reference.to else reference.table
-        demand = f"every {listed(reference.columns)} on {side} must be NULL or exist in {parent}."
+        demand = f"in {side}, every value of {listed(reference.columns)} must be NULL or exist in {parent}."
     elif invariant.holds:
         demand = f"every row of {side} must satisfy:"
     else:
-        demand = f"on {side}, this query must return no rows:"
+        demand = f"in {side}, this query must return no rows:"
     found = next((each for each in (result.invariants if result else ()) if each.id == invariant.id), None)
     return Rule(
         "invariant",

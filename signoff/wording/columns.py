@@ -55,7 +55,10 @@ def _type_effect(column_type: ColumnType, setting: str, outcomes: Sequence[Outco
             if count and column.type == column_type and fold(column.name) not in own:
                 place = f"{table.id}.{column.name}" if general else column.name
                 absorbed[place + (_amounts(column) if setting == "tolerance" else "")] = count
-    return hid(sum(absorbed.values()), [f"{count:,} in {place}" for place, count in absorbed.items()])
+    if len(absorbed) > 1:
+        places = listed((f"{count:,} in {place}" for place, count in absorbed.items()), most=8)
+        return f"{hid(sum(absorbed.values()))}: {places}"
+    return " in ".join([hid(sum(absorbed.values())), *absorbed])
 
 
 def _amounts(column: ColumnResult) -> str:

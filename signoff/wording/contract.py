@@ -74,7 +74,7 @@ def _relation(role: Role, relation: Relation, usual: bool) -> Rule:
     version = f", as of version {relation.version}" if relation.version else ""
     what = f"this query on {relation.connection}{version}:"
     if not relation.query:
-        what = f"{relation.table} in {relation.connection}{version}."
+        what = f"the table {relation.table} in {relation.connection}{version}."
     if role == "corrected":
         text = f"Each difference between the target and its corrected version is a finding. That version is {what}"
         return Rule("corrected", text, relation, sql=relation.query)

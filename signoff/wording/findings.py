@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import MAX_PREC, Context, Decimal
 
-from signoff.contract.base import FindingKind
-from signoff.evidence.findings import Difference, Finding, Pattern, Withheld
+from signoff.evidence.findings import WITHHELD, Difference, Finding, Pattern, Withheld
 from signoff.evidence.results import TableResult
-from signoff.wording.grids import Cell, Grid, Heading, grid
+from signoff.wording.grids import Cell, Grid, figures, grid
+from signoff.wording.measures import label
 from signoff.wording.names import KINDS
 from signoff.wording.numbers import counted, number, places_of
-from signoff.wording.values import contrast, legible, shown, visible
+from signoff.wording.values import Shown, contrast, legible, shown, visible
 
 # Past this, a key's columns share one cell, since a row without a key is its own key and can be very wide.
 _MOST_KEY_COLUMNS = 4
-_SIDES = {"correction": ("Target", "Corrected"), "spike": ("From", "To")}
-_OF_MEASURES = ("measure_variance", "spike")
+_FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,12 @@ class Listing:
     grid: Grid
     left_out: int
     exception: str | None = None
+
+    @property
+    def withheld(self) -> bool:
+        """Whether it has values, and shows none of them."""
+        values = [cell for row in self.grid.rows for cell in row if isinstance(cell, Shown)]
+        return bool(values) and all(value == shown(WITHHELD) for value in values)
 
 
 def listings(table: TableResult, most: int, *, covered: bool = False, longest: int = 400) -> Iterator[Listing]:
@@ -47,27 +53,40 @@ def findings_grid(findings: Sequence[Finding], longest: int = 400, *, exceptions
         return Grid((), ())
     kind = findings[0].kind
     names = list(dict.fromkeys(name for finding in findings for name in finding.key))
+    if kind in ("measure_variance", "spike"):
+        return _groups_grid(findings, names, exceptions)
     spread = len(names) <= _MOST_KEY_COLUMNS
-    places = places_of(value for each in findings for pair in each.columns.values() for value in dict(pair).values())
     rows: list[list[Cell]] = []
     for finding in findings:
-        key = _key_cells(finding, names, longest) if spread else [key_in_words(finding, longest)]
-        check = "" if kind in _OF_MEASURES else finding.check or ""
+        key: list[Cell] = [shown(finding.key[name], longest) if name in finding.key else "" for name in names]
+        key = key if spread else [key_in_words(finding, longest)]
         notes = [finding.side or "", legible(finding.detail or ""), (exceptions and finding.exception) or ""]
-        pairs = [[legible(name), *_pair(kind, pair, places, longest)] for name, pair in finding.columns.items()]
+        pairs: list[list[Cell]] = [[legible(name), *contrast(pair, longest)] for name, pair in finding.columns.items()]
         first, *others = pairs or [["", "", ""]]
-        rows.append([check, *key, *first, *notes])
+        rows.append([finding.check or "", *key, *first, *notes])
         rows += [[*[""] * (1 + len(key)), *pair, "", "", ""] for pair in others]
-    what = "Measure" if kind in _OF_MEASURES else "Figure" if kind == "profile_mismatch" else "Column"
-    sides = [Heading(side, figures=kind in _OF_MEASURES) for side in _SIDES.get(kind, ("Source", "Target"))]
-    return grid(
-        ["Check", *(map(legible, names) if spread else ["Row"]), what, *sides, "Side", "Detail", "Exception"], rows
-    )
+    keys = map(legible, names) if spread else ["Row"]
+    what = "Figure" if kind == "profile_mismatch" else "Column"
+    sides = ("Target", "Corrected") if kind == "correction" else ("Source", "Target")
+    return grid(["Check", *keys, what, *sides, "Side", "Detail", "Exception"], rows)
 
 
-def _key_cells(finding: Finding, names: Sequence[str], longest: int) -> list[Cell]:
-    absent = "all" if finding.kind in _OF_MEASURES else ""
-    return [shown(finding.key[name], longest) if name in finding.key else absent for name in names]
+def _groups_grid(findings: Sequence[Finding], names: Sequence[str], exceptions: bool) -> Grid:
+    pairs = [next(iter(finding.columns.values()), Difference(source=None, target=None)) for finding in findings]
+    places = places_of(figure for pair in pairs for figure in (pair.source, pair.target))
+    rows = []
+    for finding, pair in zip(findings, pairs, strict=True):
+        labels = [label(finding.key[name]) if name in finding.key else "(all)" for name in names]
+        sides = [number(each, places) if isinstance(each, str) else "none" for each in (pair.source, pair.target)]
+        notes = [legible(finding.detail or ""), (exceptions and finding.exception) or ""]
+        rows.append([finding.check or "", *labels, *sides, _step(pair, places), *notes])
+    head = figures("From", "To", "Step") if findings[0].kind == "spike" else figures("Source", "Target", "Variance")
+    return grid(["Measure", *map(legible, names), *head, "Detail", "Exception"], rows)
+
+
+def _step(pair: Difference, places: int) -> str:
+    ends = [Decimal(each) for each in (pair.target, pair.source) if isinstance(each, str) and Decimal(each).is_finite()]
+    return number(Context(prec=MAX_PREC).subtract(*ends), places, signed=True) if len(ends) == 2 else ""
 
 
 def key_in_words(finding: Finding, longest: int = 200) -> str:
@@ -78,14 +97,10 @@ def key_in_words(finding: Finding, longest: int = 200) -> str:
     return ", ".join(parts)
 
 
-def _pair(kind: FindingKind, pair: Difference, places: int, longest: int) -> Sequence[Cell]:
-    if kind not in _OF_MEASURES:
-        return contrast(pair, longest)
-    return [number(value, places) if isinstance(value, str) else "none" for value in (pair.source, pair.target)]
-
-
 def telling_patterns(table: TableResult) -> Sequence[Pattern]:
-    """Those of the columns in which some cause was recognised."""
+    """Where there are few rows, only those of the columns in which some cause was recognised."""
+    if table.counts.get("value_mismatch", 0) > _FEW_ROWS and len(table.patterns) > 1:
+        return table.patterns
     diagnosed = {pattern.column for pattern in table.patterns if pattern.kind != "other"}
     return [pattern for pattern in table.patterns if pattern.column in diagnosed]
 

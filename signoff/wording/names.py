@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from signoff.contract.base import FindingKind
-from signoff.evidence.records import Readiness
 from signoff.evidence.results import Verdict
 from signoff.wording.numbers import counted
 
@@ -14,8 +13,6 @@ VERDICTS: Mapping[Verdict, str] = {
     "fail": "Fail",
     "error": "Error",
 }
-
-DECISIONS: Mapping[Readiness, str] = {"signed_off": "Signed off", "ready": "Ready", "not_ready": "Not ready"}
 
 # One and many, in the order in which a reader should meet them: what voids a whole comparison goes first.
 KINDS: Mapping[FindingKind, tuple[str, str]] = {

@@ -27,12 +27,18 @@ def leeway(table: TableResult) -> list[str]:
     return [legible(f"{name}: {listed(counts)}.") for name, counts in parts.items() if counts]
 
 
+def differences_by_column(table: TableResult) -> str:
+    """Those under an exception too."""
+    differing = sorted((each for each in table.columns if each.differences), key=lambda each: -each.differences)
+    return legible(listed((f"{column.differences:,} in {column.name}" for column in differing), most=30))
+
+
 def exception_state(use: ExceptionUse) -> str:
     findings = counted(use.matched, "finding")
     return {
         "used": f"covered {findings}",
         "unused": "unused",
-        "expired": f"expired, so it covers nothing; it matched {findings}",
+        "expired": "expired, so it covers nothing" + (f"; it would match {findings}" if use.matched else ""),
         "over_cap": f"over its cap with {findings}, so it covers none",
     }[use.state]
 
@@ -57,7 +63,7 @@ def schema_grid(table: TableResult) -> Grid:
 
 
 def profile_grid(table: TableResult, most: int = 40) -> Grid:
-    """One line for a column whose profiles look alike on both sides, else one for each side."""
+    """One line for a column whose figures agree, else one for each side. Withheld figures are left blank."""
     rows: list[list[Cell]] = []
     for column in table.columns:
         if not (column.source_profile and column.target_profile):
@@ -73,9 +79,9 @@ def profile_grid(table: TableResult, most: int = 40) -> Grid:
 
 def _profile(column: ColumnResult, profile: Profile, most: int) -> list[Cell]:
     def figure(value: Value, numeric: bool = column.type in ("integer", "decimal", "float")) -> Cell:
-        if value is None:
+        if not isinstance(value, str):
             return ""
-        return number(value) if numeric and isinstance(value, str) else shown(value, most)
+        return number(value) if numeric else shown(value, most)
 
     return [
         number(profile.count),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from signoff.contract.columns import Round, Step, Tolerance, Truncate
-from signoff.wording.numbers import counted, listed, number
+from signoff.wording.numbers import counted, number
 from signoff.wording.values import legible, legible_lines
 
 Topic = Literal[
@@ -80,10 +80,8 @@ def tolerance_in_words(tolerance: Tolerance) -> str:
     return " or ".join(absolute + relative) + (", whichever is larger" if absolute and relative else "")
 
 
-def hid(count: int, places: list[str] | None = None) -> str:
-    if not count:
-        return "hid no difference"
-    return f"hid {counted(count, 'difference')}" + (f": {listed(places, most=8)}" if places else "")
+def hid(count: int) -> str:
+    return f"hid {counted(count, 'difference')}" if count else "hid no difference"
 
 
 def full_stop(text: str) -> str:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from signoff.decision.decide import HEADLINES
 from signoff.decision.pack_content import PackContent
 from signoff.decision.standing import Standing
 from signoff.evidence.statements import KeyChange
 from signoff.pack.document import Badge, Block, Chapter, Code, Detail, Paragraph, Part, Row, Table
 from signoff.pack.subject import DECISION_TONES, full_name, moment, verdict_badge
-from signoff.wording.names import DECISIONS
 from signoff.wording.numbers import counted
 
 _LEDGER = "the attached ledger"
@@ -36,7 +36,7 @@ def outside(content: PackContent) -> Chapter:
     ]
     others = [
         Row(
-            [f"{each.terms.contract.title} ({each.id})", Badge(DECISIONS[each.decision], DECISION_TONES[each.decision])]
+            [f"{each.terms.contract.title} ({each.id})", Badge(HEADLINES[each.decision], DECISION_TONES[each.decision])]
         )
         for each in sorted(content.decision.outside, key=lambda each: each.decision != "not_ready")
     ]

@@ -2,83 +2,95 @@
 
 from collections.abc import Iterator, Sequence
 
-from signoff.evidence.results import TableResult
-from signoff.pack.document import Block, Chapter, Code, Detail, Part, Row, Table
+from signoff.evidence.reading import Reading
+from signoff.evidence.results import ColumnResult, TableResult
+from signoff.pack.document import Block, Chapter, Code, Detail, Row, Table
 from signoff.pack.subject import Subject, all_tables
-from signoff.wording.grids import figures
-from signoff.wording.numbers import counted, number
+from signoff.wording.numbers import counted, listed
 from signoff.wording.results import profile_grid
 
 # Profiles decide nothing where every row is compared, so they never make a pack long.
-_MOST_PROFILED_COLUMNS = 150
-_METHODS = {
-    "in_place": "in place",
-    "transfer": "all rows fetched",
-    "in_database": "by digests in the database",
-    "spark": "by Spark",
-}
+_MOST_PROFILED_TABLES = 12
+_MOST_PROFILED_COLUMNS = 25
+_METHODS = {"in_database": "compared by digests in the database", "spark": "read by Spark"}
 
 
 def data_read(subjects: Sequence[Subject]) -> Chapter:
-    connections = dict.fromkeys(
-        (name, f"{identity.system} {identity.version or ''}", identity.location, identity.position)
-        for subject in subjects
-        for name, identity in (subject.comparison.connections.items() if subject.comparison else ())
-    )
-    rows = [Row(cells, [Detail("Snapshot", Code(position))] if position else []) for *cells, position in connections]
-    tools = dict.fromkeys(
-        f"{each.run.start.tool} with {each.comparison.engine}" for each in subjects if each.run and each.comparison
+    tables = [(subject.place(table.id), table) for subject, table in all_tables(subjects) if table.sides]
+    notes = [
+        Row([place, column.name, column.source_type, column.target_type, "; ".join(column.notes)])
+        for place, table in tables
+        for column in table.columns
+        if column.notes
+    ]
+    read = Table(
+        ["Table", "Paired by", "Source", "Fingerprint", "Target", "Fingerprint"],
+        [_table_row(place, table) for place, table in tables],
+        note="A fingerprint changes whenever the rows do. These are its last digits.",
     )
     parts = {
-        "Connections": Table(["Connection", "System", "Where it led"], rows, note=f"Compared by {'; '.join(tools)}."),
-        "Notes on columns": Table(["Table", "Column", "Source type", "Target type", "Note"], list(_notes(subjects))),
+        "Connections": _connections(subjects),
+        "Notes on columns": Table(["Table", "Column", "Source type", "Target type", "Note"], notes),
+        "Tables": read,
     }
     blocks = [Block(heading, [table]) for heading, table in parts.items() if table.rows]
-    tables = [(subject, table) for subject, table in all_tables(subjects) if table.sides]
-    room, profiled = _MOST_PROFILED_COLUMNS, 0
-    for subject, table in tables:
-        if room <= 0:
-            break
-        blocks.append(Block(subject.place(table.id), list(_table_parts(table, room))))
-        room, profiled = room - max(len(table.columns), 10), profiled + 1
+    profiled = [(place, table) for place, table in tables if any(map(_telling, table.columns))]
+    if profiles := [_profiles(place, table) for place, table in profiled[:_MOST_PROFILED_TABLES]]:
+        blocks.append(Block("Profiles", profiles))
     intro = (
-        "Where the rows came from, and a profile of each column. A fingerprint changes whenever the rows do."
-        " The attached results also hold every column's types and the SQL that ran."
+        "Where the rows came from. A column's profile is printed if the contract reveals it, or if its counts differ"
+        " between the sides. The attached results hold every column's types and counts, and the SQL that ran."
     )
-    rest = len(tables) - profiled
-    return Chapter(
-        "The data", intro, blocks, note=f"The attached results profile {counted(rest, 'more table')}." * bool(rest)
-    )
+    rest = len(profiled) - len(profiles)
+    note = f"The profiles of {counted(rest, 'more table')} are in the attached results." if rest else ""
+    return Chapter("The data", intro, blocks, note=note)
 
 
-def _notes(subjects: Sequence[Subject]) -> Iterator[Row]:
-    for subject, table in all_tables(subjects):
-        for column in table.columns:
-            if column.notes:
-                cells = [column.name, column.source_type, column.target_type, "; ".join(column.notes)]
-                yield Row([subject.place(table.id), *cells])
-
-
-def _table_parts(table: TableResult, most_columns: int) -> Iterator[Part]:
-    rows = []
-    for role, side in table.sides.items():
-        reused = sum(partition.reused for partition in side.partitions)
-        how = [
-            _METHODS[side.method],
-            side.position and f"at {side.position}",
-            side.skipped_lines and f"{counted(side.skipped_lines, 'title or empty line')} skipped",
-            reused and f"{reused:,} of {counted(len(side.partitions), 'partition')} unchanged and reused",
-        ]
-        keys = "" if side.distinct_keys is None else number(side.distinct_keys)
-        read = ", ".join(each for each in how if isinstance(each, str))
-        rows.append(
-            Row([role, f"{side.relation} in {side.connection}", read, keys, Code((side.fingerprint or "")[-16:])])
+def _connections(subjects: Sequence[Subject]) -> Table:
+    ran = [(subject.run, subject.comparison) for subject in subjects if subject.run and subject.comparison]
+    identities = dict.fromkeys(pair for _, comparison in ran for pair in comparison.connections.items())
+    rows = [
+        Row(
+            [name, f"{identity.system} {identity.version or ''}", identity.location],
+            [Detail("Snapshot", Code(identity.position))] if identity.position else [],
         )
-    notes = [f"Rows were paired by {', '.join(table.key)}."] if table.key else []
+        for name, identity in identities
+    ]
+    tools = dict.fromkeys(f"{run.start.tool} with {comparison.engine}" for run, comparison in ran)
+    return Table(["Connection", "System", "Where it led"], rows, note=f"Compared by {listed(tools)}.")
+
+
+def _table_row(place: str, table: TableResult) -> Row:
+    cells: list[str | Code] = [place, ", ".join(table.key) or "whole rows"]
+    for side in (table.sides.get("source"), table.sides.get("target")):
+        cells += [side.relation, Code((side.fingerprint or "")[-12:])] if side else ["", ""]
+    details = [Detail(role.capitalize(), how) for role, side in table.sides.items() if (how := "; ".join(_how(side)))]
     if reused := sum(partition.reused for partition in table.partitions):
-        notes.append(f"{reused:,} of {counted(len(table.partitions), 'key range')} kept an earlier result.")
-    shown = table.model_copy(update={"columns": table.columns[:most_columns]})
-    if rest := len(table.columns) - len(shown.columns):
+        details.append(Detail("Reused", f"the results of {reused:,} of {len(table.partitions):,} unchanged key ranges"))
+    return Row(cells, details)
+
+
+def _how(side: Reading) -> Iterator[str]:
+    if side.method in _METHODS:
+        yield _METHODS[side.method]
+    if side.position:
+        yield f"read at {side.position}"
+    if side.skipped_lines:
+        yield f"{counted(side.skipped_lines, 'title or empty line')} skipped"
+    if reused := sum(partition.reused for partition in side.partitions):
+        yield f"{reused:,} of {counted(len(side.partitions), 'partition')} unchanged and reused"
+
+
+def _telling(column: ColumnResult) -> bool:
+    profile = column.source_profile
+    return profile is not None and (isinstance(profile.min, str) or profile != column.target_profile)
+
+
+def _profiles(place: str, table: TableResult) -> Table:
+    columns = list(filter(_telling, table.columns))
+    shown = table.model_copy(update={"columns": tuple(columns[:_MOST_PROFILED_COLUMNS])})
+    keys = [f"{side.distinct_keys:,} in the {role}" for role, side in table.sides.items() if side.distinct_keys]
+    notes = [f"Distinct keys: {listed(keys)}."] if keys else []
+    if rest := len(columns) - len(shown.columns):
         notes.append(f"The attached results profile {counted(rest, 'more column')}.")
-    yield Table(["Side", "Table", "Read", *figures("Distinct keys"), "Fingerprint ends in"], rows)
-    yield Table.of(profile_grid(shown), note=" ".join(notes))
+    return Table.of(profile_grid(shown), place, " ".join(notes))

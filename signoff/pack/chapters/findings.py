@@ -11,7 +11,8 @@ from signoff.wording.checks import exception_scope
 from signoff.wording.findings import Listing, listings, pattern_in_words, telling_patterns
 from signoff.wording.names import capitalized
 from signoff.wording.numbers import number
-from signoff.wording.results import exception_state
+from signoff.wording.results import differences_by_column, exception_state
+from signoff.wording.rules import full_stop
 from signoff.wording.values import contrast
 
 _LONGEST_VALUE = 80
@@ -38,13 +39,17 @@ def _parts(subject: Subject, table: TableResult, most: int) -> Iterator[Part]:
         yield Paragraph(table.error, "It could not be compared.")
     for listing in listings(table, most, longest=_LONGEST_VALUE):
         yield _listing(subject, listing)
+    if table.counts.get("value_mismatch"):
+        yield Paragraph(f"Differences by column: {differences_by_column(table)}.", style="aside")
     if patterns := telling_patterns(table):
         yield _patterns(patterns)
 
 
-def _listing(subject: Subject, listing: Listing) -> Table:
-    command = f"signoff show {subject.run.id if subject.run else ''}"
-    note = f"{number(listing.left_out)} more not printed. “{command}” lists them all." if listing.left_out else ""
+def _listing(subject: Subject, listing: Listing) -> Part:
+    if listing.withheld:
+        return Paragraph("The contract reveals neither their keys nor their values.", f"{capitalized(listing.title)}.")
+    command = f"signoff show {subject.run.id if subject.run else ''} --export FILE"
+    note = f"{number(listing.left_out)} more not printed. “{command}” writes them all." if listing.left_out else ""
     return Table.of(listing.grid, capitalized(listing.title), note)
 
 
@@ -75,7 +80,6 @@ def _exception(subject: Subject, exception: OwnedException, most: int) -> Block:
     use = next((use for use in (table.exceptions if table else ()) if use.id == exception.id), None)
     approved = exception.owner in (filed.statement.by for filed in subject.standing.approvals)
     details = [
-        Detail("Reason", exception.reason),
         Detail("Accepts", f"{capitalized(exception_scope(exception, _MOST_KEYS))}."),
         *([Detail("Only where", Code(exception.where))] if exception.where else []),
     ]
@@ -84,7 +88,10 @@ def _exception(subject: Subject, exception: OwnedException, most: int) -> Block:
         str(exception.expires),
         capitalized(exception_state(use)) if use else "No run has tried it",
     ]
-    parts: list[Part] = [Table(["Owner", "Expires", "Use"], [Row(cells, details)])]
+    parts: list[Part] = [
+        Paragraph(full_stop(exception.reason)),
+        Table(["Owner", "Expires", "Use"], [Row(cells, details)]),
+    ]
     if table and most:
         covered = listings(table, most, covered=True, longest=_LONGEST_VALUE)
         parts += [_listing(subject, listing) for listing in covered if listing.exception == exception.id]

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from signoff.evidence.dossier import Explained, Run
 from signoff.evidence.statements import SignOff, Withdrawal
-from signoff.pack.document import Block, Cell, Chapter, Code, Detail, Paragraph, Part, Row, Table
+from signoff.pack.document import Block, Cell, Chapter, Code, Detail, Row, Table
 from signoff.pack.revisions import versions
 from signoff.pack.subject import Subject, moment, verdict_badge
 from signoff.wording.names import findings_counted
@@ -19,19 +19,30 @@ def history(subjects: Sequence[Subject]) -> Chapter:
     ran = [subject for subject in subjects if subject.standing.history.runs]
     ran.sort(key=lambda subject: all(run.passed for run in subject.standing.history.runs))
     fold = sum(len(subject.standing.history.runs) for subject in ran) > _MOST_UNFOLDED
-    blocks = [Block("" if subject.alone else subject.id, list(_parts(subject, fold))) for subject in ran]
+    rows = [row for subject in ran for row in _rows(subject, fold)]
+    runs = Table(["Run", "Started", "By", "Kind", "Version", "Commit", "Result"], rows)
+    objections = Table(["When", "Who", "Objection"], [row for subject in subjects for row in _objections(subject)])
+    blocks = [Block("", [table]) for table in (objections, runs) if table.rows]
     intro = "Every run on record, the latest first. A rehearsal is a run without prior approval; it decides nothing."
     return Chapter("Runs", intro, blocks, "the attached ledger")
 
 
-def _parts(subject: Subject, fold: bool) -> Iterator[Part]:
-    standing = subject.standing
-    for filed in reversed(standing.history.statements):
+def _objections(subject: Subject) -> Iterator[Row]:
+    for filed in reversed(subject.standing.history.statements):
         match statement := filed.statement:
-            case Withdrawal():
-                yield Paragraph(statement.reason, f"{statement.by} withdrew an approval on {moment(statement.at)}:")
+            case Withdrawal(reason=reason):
+                act = f"Withdrew their approval of {subject.id}"
             case SignOff(rejection=str(reason)):
-                yield Paragraph(reason, f"{statement.by} rejected run {statement.run} on {moment(statement.at)}:")
+                act = f"Rejected run {statement.run} of {subject.id}"
+            case _:
+                continue
+        yield Row([moment(statement.at), statement.by, act], [Detail("Reason", reason)])
+
+
+def _rows(subject: Subject, fold: bool) -> Iterator[Row]:
+    standing = subject.standing
+    if not subject.alone:
+        yield Row([subject.id], style="group")
     numbers = {terms.id: str(number) for number, (terms, _) in enumerate(versions(standing), 1)}
 
     def explanation(run: Run) -> Explained | None:
@@ -43,7 +54,7 @@ def _parts(subject: Subject, fold: bool) -> Iterator[Part]:
             return run.id
         return run.verdict, run.start.unofficial, run.start.terms, run.by, explanation(run)
 
-    rows = []
+    told: dict[int, str] = {}
     for _, group in groupby(reversed(standing.history.runs), key=likeness):
         run, *earlier = group
         cells: list[Cell] = [
@@ -55,11 +66,12 @@ def _parts(subject: Subject, fold: bool) -> Iterator[Part]:
             Code((run.start.commit or "")[:8]),
             verdict_badge(run.verdict),
         ]
-        rows.append(Row(cells, list(_details(run, earlier, explanation(run)))))
-    yield Table(["Run", "Started", "By", "Kind", "Version", "Commit", "Result"], rows)
+        explained = explanation(run)
+        first = told.setdefault(explained.position, run.id) if explained else run.id
+        yield Row(cells, [*_details(run, earlier), *_cause(run, explained, first)])
 
 
-def _details(run: Run, earlier: Sequence[Run], explained: Explained | None) -> Iterator[Detail]:
+def _details(run: Run, earlier: Sequence[Run]) -> Iterator[Detail]:
     if run.outcome and run.outcome.counts:
         yield Detail("Found", f"{listed(findings_counted(run.outcome.counts))}.")
     if not run.outcome:
@@ -68,12 +80,17 @@ def _details(run: Run, earlier: Sequence[Run], explained: Explained | None) -> I
         yield Detail("Resumed", "It went on from the work of an interrupted run.")
     if run.start.unofficial:
         yield Detail("Not official", " ".join(run.start.unofficial))
-    if explained:
+    if earlier:
+        since = f"back to {earlier[-1].id} on {moment(earlier[-1].started_at)}"
+        yield Detail("Before it", f"{counted(len(earlier), 'run')} with the same verdict, {since}.")
+
+
+def _cause(run: Run, explained: Explained | None, told_under: str) -> Iterator[Detail]:
+    if explained and told_under != run.id:
+        yield Detail("Cause", f"As for run {told_under}.")
+    elif explained:
         yield Detail("Cause", explained.explanation.cause)
         yield Detail("Resolution", explained.explanation.resolution)
         yield Detail("Recorded by", f"{explained.by}, {moment(explained.at)}")
     elif run.failed and run.official:
         yield Detail("Cause", "None is on record.")
-    if earlier:
-        since = f"back to {earlier[-1].id} on {moment(earlier[-1].started_at)}"
-        yield Detail("Before it", f"{counted(len(earlier), 'run')} with the same verdict, {since}.")

@@ -6,9 +6,8 @@ from signoff.evidence.figures import MeasureResult
 from signoff.evidence.findings import Withheld
 from signoff.evidence.results import TableResult
 from signoff.pack.chart import measure_chart
-from signoff.pack.document import Block, Chapter, Chart, Paragraph, Part, Row, Table
+from signoff.pack.document import Badge, Block, Chapter, Chart, Paragraph, Part, Row, Table
 from signoff.pack.subject import Subject, all_tables, severity, verdict_badge
-from signoff.wording.checks import measure_rule
 from signoff.wording.grids import figures
 from signoff.wording.measures import amounts, measure_grid, summary
 from signoff.wording.numbers import counted, number
@@ -37,7 +36,7 @@ def measures(subjects: Sequence[Subject]) -> Chapter:
     blocks = [
         Block(
             f"{measure.id} in {subject.place(table.id)}",
-            list(_parts(subject, table, measure)),
+            list(_parts(table, measure)),
             verdict_badge(measure.verdict),
         )
         for subject, table, measure in found
@@ -49,7 +48,7 @@ def measures(subjects: Sequence[Subject]) -> Chapter:
     return Chapter("Measures", intro, [Block("", [totals(found)]), *blocks] if len(found) > 1 else blocks)
 
 
-def _parts(subject: Subject, table: TableResult, measure: MeasureResult) -> Iterator[Part]:
+def _parts(table: TableResult, measure: MeasureResult) -> Iterator[Part]:
     yield Paragraph(" ".join(summary(measure)))
     spikes = [
         label
@@ -67,9 +66,12 @@ def _parts(subject: Subject, table: TableResult, measure: MeasureResult) -> Iter
     if any(heading.text == "Explained" for heading in grid.head):
         notes.append("The explained part of a variance comes from rows under an exception.")
     if any(heading.text == "Corrected" for heading in grid.head):
-        notes.append("The corrected figure is the target's after known errors of the source are put right.")
-    if subject.current:
-        declared = next(each for each in subject.contract.table(table.id).measures if each.id == measure.id)
-        notes.append(measure_rule(declared, None).text)
-    rows = [Row(cells, style="total" if cells is grid.rows[-1] else "") for cells in grid.rows]
+        notes.append("The corrected figure comes from the third, corrected version of the table.")
+    rows = [
+        Row(
+            [*cells[:-1], Badge("out", "bad") if cells[-1] == "OUT" else cells[-1]],
+            style="total" if cells is grid.rows[-1] else "",
+        )
+        for cells in grid.rows
+    ]
     yield Table(grid.head, rows, note=" ".join(notes))

@@ -14,15 +14,10 @@ _ATTACHED = "the contracts in the attached ledger and manifest"
 
 
 def rules(subjects: Sequence[Subject]) -> Chapter:
-    described = [(subject, list(_rule_rows(subject))) for subject in subjects]
-    described.sort(key=lambda pair: not any(table.absorbed for table in pair[0].tables))
-    blocks = [
-        Block("" if subject.alone else subject.id, [Table(["Rule", "In this run"], rows, style="rules")])
-        for subject, rows in described
-    ]
-    intro = (
-        "What the contract demands and allows, and what each rule did. Tables with no rule of their own are not listed."
-    )
+    ordered = sorted(subjects, key=lambda subject: not any(table.absorbed for table in subject.tables))
+    rows = [row for subject in ordered for row in _rule_rows(subject)]
+    intro = "What a contract demands and allows, and what each rule did. Tables with no rule of their own are left out."
+    blocks = [Block("", [Table(["Rule", "Effect"], rows, style="rules")])] if rows else []
     return Chapter("Rules", intro, blocks, _ATTACHED)
 
 
@@ -30,7 +25,8 @@ def _rule_rows(subject: Subject) -> Iterator[Row]:
     elsewhere = ("ignore", "exclude", "exception")
     for section in describe(subject.contract, subject.current):
         if shown := [rule for rule in section.rules if not rule.usual and rule.topic not in elsewhere]:
-            yield Row([section.heading], style="group")
+            place = subject.place(section.table) if section.table else f"Contract {subject.id}"
+            yield Row([section.heading if subject.alone else place], style="group")
             yield from map(_rule_row, shown)
 
 
@@ -69,8 +65,8 @@ def contract_changes(subjects: Sequence[Subject]) -> Chapter:
 
 
 def _revision(subject: Subject, revision: Revision) -> Block:
-    approvals = listed(f"{approval.by} on {moment(approval.at)}" for approval in revision.approvals)
-    text = f"Approved by {approvals}." if approvals else "Nobody has approved it."
+    approvers = listed(approval.by for approval in revision.approvals)
+    text = f"Approved by {approvers}, {moment(revision.approvals[-1].at)}." if approvers else "Nobody has approved it."
     if failure := revision.after_failure:
         text += f" It came after {'run' if failure.official else 'the rehearsal'} {failure.id} had failed."
     rows = []
@@ -78,7 +74,7 @@ def _revision(subject: Subject, revision: Revision) -> Block:
         kind = "Changed" if change.before and change.after else "Added" if change.after else "Removed"
         mark = Badge("Loosened", "caution") if change.loosened else ""
         was = [Detail("Before", change.before)] if change.before and change.after else []
-        rows.append(Row([f"{change.place}. {kind}: {change.after or change.before}", mark], was))
+        rows.append(Row([change.place, kind, change.after or change.before or "", mark], was))
     badge = Badge(f"Loosened{' after a failure' if failure else ''}", "caution") if revision.loosened else None
     heading = f"Version {revision.number}" if subject.alone else f"{subject.id}, version {revision.number}"
-    return Block(heading, [Paragraph(text), Table([], rows, style="changes")], badge)
+    return Block(heading, [Paragraph(text), Table(["Where", "Change", "Rule", ""], rows, style="changes")], badge)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from signoff.decision.decide import HEADLINES
 from signoff.evidence.results import TableResult
 from signoff.pack.document import Badge, Block, Cell, Chapter, Code, Detail, Paragraph, Part, Row, Table
 from signoff.pack.subject import DECISION_TONES, Subject, all_tables, moment, verdict_badge
 from signoff.wording.grids import Heading, figures
-from signoff.wording.names import DECISIONS
 from signoff.wording.numbers import listed, number
 
 
@@ -22,7 +22,7 @@ def _contract_row(subject: Subject) -> Row:
     standing, contract, run = subject.standing, subject.contract, subject.standing.run
     cells: list[Cell] = [
         f"{contract.title} ({contract.id})",
-        Badge(DECISIONS[standing.decision], DECISION_TONES[standing.decision]),
+        Badge(HEADLINES[standing.decision], DECISION_TONES[standing.decision]),
         Code(run.id) if run else "none",
         Code((run.start.commit or "")[:12] if run else ""),
     ]

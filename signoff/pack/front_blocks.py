@@ -1,0 +1,127 @@
+"""The figures and tables of page 1. Like the rest of that page, they avoid the words of a decision."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+
+from signoff.decision.pack_content import PackContent
+from signoff.evidence.results import passes
+from signoff.pack.chapters.measures import all_measures, totals
+from signoff.pack.document import Badge, Block, Code, Row, Table
+from signoff.pack.subject import Subject, full_name, moment
+from signoff.wording.contract import snapshot_in_words
+from signoff.wording.grids import figures
+from signoff.wording.numbers import counted, listed, number
+
+_MOST_ROWS = 10
+_MOST_MEASURES = 3
+
+
+def key_figures(subjects: Sequence[Subject]) -> list[tuple[str, str]]:
+    tables = [table for subject in subjects for table in subject.tables]
+    declared = sum(len(subject.tables or subject.contract.tables) for subject in subjects)
+    counts = {
+        ("source row compared", "source rows compared"): sum(table.rows_compared for table in tables),
+        ("open finding", "open findings"): sum(sum(table.counts.values()) for table in tables),
+        ("accepted by exception",) * 2: sum(sum(table.excepted.values()) for table in tables),
+        ("hidden by rules",) * 2: sum(sum(table.absorbed.values()) for table in tables),
+    }
+    passed = f"{sum(passes(table.verdict) for table in tables):,} of {declared:,}"
+    return [(passed, "tables passed"), *((number(count), names[count != 1]) for names, count in counts.items())]
+
+
+def coverage(subjects: Sequence[Subject]) -> str:
+    tables = [table for subject in subjects for table in subject.tables]
+    if not tables:
+        return "None: nothing has been compared."
+    if short := sum(table.coverage != "full" for table in tables):
+        return f"Partial: in {short:,} of {counted(len(tables), 'table')}, not every row was compared."
+    return "Full: every row in scope was compared."
+
+
+def scope_block(subject: Subject) -> Block:
+    contract = subject.contract
+    tables = listed((table.id for table in contract.tables), most=5)
+    snapshot = contract.snapshot
+    if subject.current and subject.current.until:
+        snapshot = snapshot.model_copy(update={"until": subject.current.until})
+    rows = [
+        Row(["Tables", f"{tables}, from {contract.source} to {contract.target}"]),
+        Row(["Coverage", coverage([subject])]),
+        Row(["Snapshot", snapshot_in_words(snapshot)]),
+    ]
+    if subject.run and subject.run.start.commit:
+        rows.append(Row(["Run's commit", Code(subject.run.start.commit)]))
+    return Block("Scope", [Table([], rows)])
+
+
+def totals_block(subjects: Sequence[Subject]) -> Iterator[Block]:
+    if found := all_measures(subjects):
+        heading = f"Totals ({_MOST_MEASURES} of {len(found):,})" if len(found) > _MOST_MEASURES else "Totals"
+        yield Block(heading, [totals(found[:_MOST_MEASURES])])
+
+
+def people_block(content: PackContent, subjects: Sequence[Subject]) -> Block:
+    """Each row ends in the time of the latest such act."""
+    standings = [subject.standing for subject in subjects]
+
+    def row(act: str, acts: Sequence[tuple[str, datetime]], awaited: Iterable[str], remark: str = "") -> Row:
+        names = listed((full_name(content.dossier, person) for person in dict(acts)), most=3)
+        missing = listed(dict.fromkeys(awaited), most=3)
+        absent = f"not yet by {missing}" if len(subjects) == 1 or not names else f"some not yet by {missing}"
+        text = "; ".join(filter(None, [names and f"by {names}{remark}", missing and absent])) or "not yet"
+        return Row([act, text, max((moment(at) for _, at in acts), default="")])
+
+    approvals = [(filed.statement.by, filed.statement.at) for each in standings for filed in each.approvals]
+    runs = [each.run for each in standings if each.run]
+    sign_offs = [filed.statement for each in standings for filed in each.sign_offs]
+    earlier = dict.fromkeys(each.run for each in sign_offs if each.run not in {run.id for run in runs})
+    unsigned = (
+        owner
+        for each in standings
+        for owner in each.terms.contract.owners
+        if owner not in {filed.statement.by for filed in each.sign_offs}
+    )
+    rows = [
+        row("Approved", approvals, (person for each in standings for person in each.agreement.missing(each.terms))),
+        row("Run", [(run.by, run.started_at) for run in runs], (), f", run {runs[0].id}" if len(runs) == 1 else ""),
+        row(
+            "Signed",
+            [(each.by, each.at) for each in sign_offs],
+            unsigned,
+            f", on the earlier run {listed(earlier, most=1)}" if earlier and len(subjects) == 1 else "",
+        ),
+    ]
+    return Block("People", [Table([], rows)])
+
+
+def groups_block(subjects: Sequence[Subject]) -> Block:
+    """By module and wave or, where contracts name neither, by contract."""
+    grouped = any(subject.contract.module or subject.contract.wave for subject in subjects)
+    groups: dict[tuple[str, str], list[Subject]] = {}
+    for subject in subjects:
+        contract = subject.contract
+        place = (contract.wave or "–", contract.module or "–") if grouped else ("", contract.title)
+        groups.setdefault(place, []).append(subject)
+    # Subjects come worst first, so the groups that stay are those that need attention.
+    kept = list(groups)[: _MOST_ROWS - 1] if len(groups) > _MOST_ROWS else list(groups)
+    rows = [_group_row(place, groups[place]) for place in sorted(kept, key=lambda place: (len(place[0]), place))]
+    if rest := [subject for place, members in groups.items() if place not in kept for subject in members]:
+        rows.append(_group_row(("", f"{len(groups) - len(kept):,} others"), rest))
+    head = [
+        "Module" if grouped else "Contract",
+        "Wave" * grouped,
+        "State",
+        *figures("Contracts signed", "Tables passed", "Open findings"),
+        "Waiting for",
+    ]
+    return Block("By module and wave" if grouped else "By contract", [Table(head, rows)])
+
+
+def _group_row(place: tuple[str, str], members: Sequence[Subject]) -> Row:
+    states = Counter(subject.standing.decision for subject in members)
+    state = Badge("To be signed", "neutral") if states["ready"] else Badge("Signed", "good")
+    (passed, _), _, (findings, _), *_ = key_figures(members)
+    awaited = dict.fromkeys(person for subject in members for person in subject.standing.waiting_for)
+    cells = [f"{states['signed_off']:,} of {len(members):,}", passed, findings, listed(awaited, most=1)]
+    return Row([place[1], place[0], Badge("Blocked", "bad") if states["not_ready"] else state, *cells])
