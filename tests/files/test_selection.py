@@ -99,6 +99,11 @@ def test_a_row_counts_under_its_first_exclusion(folder):
             [("0.20",), ("1.50",)],
         ),
         ("SELECT max(amount * amount) AS top FROM orders", {"top": "decimal"}, [("1000200.0100",)]),
+        (
+            "SELECT max(id) AS top FROM (SELECT id, zip FROM orders UNION ALL BY NAME SELECT zip, id FROM orders)",
+            {"top": "integer"},
+            [("10",)],
+        ),
         ("SELECT * FROM more", {"id": None, "amount": None}, [("11", "0.000000000000000001")]),
         ("SELECT count(DISTINCT id) AS n FROM orders WHERE id > 1", {"n": "integer"}, [("2",)]),
         ("SELECT sum(id) * 9223372036854775807 AS n FROM people", {"n": "integer"}, [(str(11 * (2**63 - 1)),)]),
@@ -116,6 +121,16 @@ def test_names_that_the_conversions_use_too(tmp_path):
     save(tmp_path, "parts.csv", "day,moment,text\n31.01.2026,1 Feb 2026,1\n")
     query = "SELECT moment - day + text AS days FROM parts"
     assert Read(tmp_path, query=query).rows == [("2",)]
+
+
+def test_names_with_capital_accents(tmp_path):
+    save(tmp_path, "Übersicht 26.csv", "ID,Änderung %\n1,5.5\n2,-1\n")
+    assert Read(tmp_path, query='SELECT sum("Änderung %") FROM "Übersicht 26"').rows == [("4.5",)]
+    assert Read(tmp_path, "übersicht26", where=['"Änderung %" < 0']).rows == [("1", "5.5")]
+
+
+def test_columns_that_cannot_be_told_are_not_ordered_as_text(folder):
+    assert "Name each" in refusal(folder, query="SELECT max(COLUMNS(*)) FROM orders").remedy
 
 
 def test_an_exclusion_on_a_query(folder):

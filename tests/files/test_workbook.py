@@ -106,6 +106,17 @@ def test_what_excel_stores_comes_back(moment, number):
     assert float(numeric_cell(f"{number:.17g}", 0, False)) == number
 
 
+def test_shared_strings(tmp_path):
+    link = '<Relationship Id="s" Type="x/sharedStrings" Target="strings.xml"/></Relationships>'
+    path = with_cell(tmp_path, 't="s"><v>1</v>')
+    path.write_bytes(with_xml(path.read_bytes(), "xml.rels", lambda text: text.replace("</Relationships>", link)))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr(
+            "xl/strings.xml", "<sst><si><t>a</t></si><si><r><t> b</t></r><r><t>_xD83D__xDE00_</t></r></si></sst>"
+        )
+    assert Read(path).rows == [("1", " b😀")]
+
+
 def test_titles_margins_and_empty_rows(tmp_path):
     rows = [[None, "Orders"], [], [None, "ID ", "City"], [None, 1, "Oslo"], [], [None, 2], [None, None]]
     path = save(tmp_path, "t.xlsx", workbook(Orders=rows))

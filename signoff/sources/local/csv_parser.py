@@ -59,7 +59,8 @@ class Parser:
 
     def _evened(self, row: csv.InvalidRow, block: bytes) -> str | None:
         """The record with the usual number of separators at its end, or None if it is no row at all."""
-        separator, extra = self.syntax.separator.decode(), row.actual_columns - self._layout.usual_fields
+        separator = self.syntax.separator.decode()
+        extra: int = row.actual_columns - self._layout.usual_fields
         text: str = row.text
         if row.actual_columns < self._layout.least_fields:
             if text.strip(_BLANK + separator):

@@ -12,7 +12,7 @@ from signoff.sources.duck_staging import create_view, describe_rows, stage_rows
 from signoff.sources.local.catalog import Catalog
 from signoff.sources.local.sql_values import View
 from signoff.sources.local.table import FileTable, Loaded
-from signoff.sources.local.typed_sql import type_predicate, type_query
+from signoff.sources.local.typed_sql import caseless, type_predicate, type_query
 from signoff.sources.source import Column, Request, Staged
 from signoff.sources.statements import parse_query, tables_read
 
@@ -29,7 +29,7 @@ class Selection:
         if relation.query:
             self._tree = parse_query(relation.query, "duckdb", "the query")
             for table in tables_read(self._tree):
-                self._tables[table.db.lower(), table.name.lower()] = catalog.find(_written_name(table))
+                self._tables[caseless(table.db), caseless(table.name)] = catalog.find(_written_name(table))
         else:
             self._tables["", ""] = catalog.find(relation.table)
         self._loaded = {self._tables["", ""]: loaded} if loaded else {}
@@ -91,7 +91,7 @@ class Selection:
 def _written_name(table: exp.Table) -> str:
     if table.catalog:
         raise SignoffError(f"the query reads `{table.sql('duckdb')}`, but files have no catalogs", "Name the file.")
-    return f"{table.db}.{table.name}" if table.db and table.db.lower() != "main" else table.name
+    return f"{table.db}.{table.name}" if table.db and caseless(table.db) != "main" else table.name
 
 
 def _as_seen(db: Database, sql: str, columns: tuple[Column, ...]) -> tuple[Column, ...]:

@@ -19,7 +19,12 @@ from signoff.sources.local.sql_values import Origins, View, conversion
 _VALUE = "signoff_value"
 
 Views = Mapping[tuple[str, str], View]
-"""By schema and name as the query writes them, in lower case."""
+"""By schema and name as the query writes them, made `caseless`."""
+
+
+def caseless(name: str) -> str:
+    """DuckDB and sqlglot ignore the case of ASCII letters only."""
+    return name.encode().lower().decode()
 
 
 def type_query(db: Database, tree: exp.Query, views: Views) -> tuple[str, dict[int, list[View]]] | None:
@@ -30,8 +35,8 @@ def type_query(db: Database, tree: exp.Query, views: Views) -> tuple[str, dict[i
     names += [alias.alias for alias in tree.find_all(exp.Alias)]
     typed, passed = _Typing(db, views).rewrite(tree)
     # Resolving names has put them in lower case.
-    written = {name.lower(): name for name in names}
-    outputs = ", ".join(quote(written.get(name.lower(), name)) for name in typed.named_selects)
+    written = {caseless(name): name for name in names}
+    outputs = ", ".join(quote(written.get(caseless(name), name)) for name in typed.named_selects)
     aliases = "" if typed.is_star else f" AS result({outputs})"
     return f"SELECT * FROM ({typed.sql('duckdb')}){aliases}", passed
 
@@ -42,7 +47,7 @@ def type_predicate(db: Database, predicate: str, view: View) -> str:
     table = exp.to_table(view.sql, dialect="duckdb")
     table = exp.table_(table.name, quoted=True)
     query = exp.select("1").from_(table).where(sqlglot.condition(predicate.rstrip().rstrip(";"), dialect="duckdb"))
-    typed, _ = _Typing(db, {("", table.name.lower()): view}).rewrite(query)
+    typed, _ = _Typing(db, {("", caseless(table.name)): view}).rewrite(query)
     return str(typed.args["where"].this.sql("duckdb"))
 
 
@@ -69,6 +74,8 @@ class _Typing:
         return tree, {position: [view for view, _ in origins] for position, origins in enumerate(outputs) if origins}
 
     def _rewrite_scope(self, scope: Scope) -> None:
+        if scope.find(exp.Columns) or (scope.tables and any(select.is_star for select in _selects(scope))):
+            raise SignoffError("it is not clear which of a text file's columns the SQL selects", "Name each of them.")
         for order in list(scope.find_all(exp.Ordered)):
             if isinstance(order.this, exp.Var) and order.name.upper() == "ALL":
                 positions = (exp.column(select.alias_or_name, quoted=True) for select in _selects(scope))
@@ -77,13 +84,14 @@ class _Typing:
         for column in list(scope.find_all(exp.Column)):
             self._convert(column, self._origins(column, scope), need_of(column))
         branches = _branches(scope)
-        for position in range(min(len(_selects(branch)) for branch in branches)):
-            found = [self._origins(_selects(branch)[position], branch) for branch in branches]
+        for position in range(max(len(_selects(branch)) for branch in branches)):
+            found = [self._selected(branch, position) for branch in branches]
             forms = {(view.decimal, view.separator) for origins in found for view, _ in origins}
             # Text cannot wait for its type if it is united with values of another form, or is a subquery's value.
-            if not all(found) or len(forms) > 1 or scope.is_subquery:
+            if not all(found) or len(forms) > 1 or _by_name(scope) or scope.is_subquery:
                 for branch, origins in zip(branches, found, strict=True):
-                    self._convert(_selects(branch)[position].unalias(), origins, "own")
+                    if origins:
+                        self._convert(_selects(branch)[position].unalias(), origins, "own")
 
     def _origins(self, node: exp.Expr, scope: Scope) -> Origins:
         node = node.unalias().unnest()
@@ -98,21 +106,23 @@ class _Typing:
             return self._named_output(source, node.name)
         if source is None:
             return self._origins(node, scope.parent) if scope.parent else ()
-        name = source.name.lower()
-        view = self._views.get((source.db.lower(), name)) or self._views.get(("", name))
-        columns = view.columns if view else ()
-        return tuple((view, each.name) for each in columns if view and not each.type and _same(each.name, node.name))
+        name = caseless(source.name)
+        view = self._views.get((caseless(source.db), name)) or self._views.get(("", name))
+        if view is None:
+            return ()
+        return tuple((view, each.name) for each in view.columns if not each.type and caseless(each.name) == node.name)
 
     def _named_output(self, scope: Scope, name: str) -> Origins:
         names = [select.alias_or_name for select in _selects(scope)]
         return self._output(scope, names.index(name)) if name in names else ()
 
     def _output(self, scope: Scope, position: int) -> Origins:
-        found = [
-            self._origins(_selects(branch)[position], branch) if position < len(_selects(branch)) else ()
-            for branch in _branches(scope)
-        ]
-        return tuple(origin for origins in found for origin in origins) if all(found) else ()
+        found = [self._selected(branch, position) for branch in _branches(scope)]
+        return tuple(origin for origins in found for origin in origins) if all(found) and not _by_name(scope) else ()
+
+    def _selected(self, branch: Scope, position: int) -> Origins:
+        selects = _selects(branch)
+        return self._origins(selects[position], branch) if position < len(selects) else ()
 
     def _convert(self, node: exp.Expr, origins: Origins, need: Need) -> None:
         if not origins or need == "text":
@@ -124,8 +134,8 @@ class _Typing:
             node.replace(exp.replace_placeholders(converted, **{_VALUE: node.copy()}))
 
 
-def _same(name: str, other: str) -> bool:
-    return name.lower() == other.lower()
+def _by_name(scope: Scope) -> bool:
+    return bool(scope.expression.args.get("by_name")) or any(map(_by_name, scope.set_operation_scopes))
 
 
 def _selects(scope: Scope) -> list[exp.Expr]:
