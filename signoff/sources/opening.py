@@ -1,5 +1,6 @@
 """Choose the connector for a connection, by its URL's scheme or by what its file holds."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from signoff.contract.connection import Connection
 from signoff.contract.settings import expand
 from signoff.errors import SignoffError, suggest
-from signoff.sources.databases.address import Address, read_address
+from signoff.sources.databases.address import Address, malformed, read_address
 from signoff.sources.drivers import import_driver
 from signoff.sources.lakes.layout import holds_lake_tables
 from signoff.sources.source import Source
@@ -36,6 +37,7 @@ _CONNECTORS = (
     _Connector(("iceberg",), "lakes.iceberg:IcebergCatalog", "iceberg"),
     _Connector(("s3",), "lakes.store:Bucket"),
 )
+_CREDENTIALS = re.compile(r"(password|pwd)\s*=|:.*@", re.IGNORECASE)
 _DATABASE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3", ".duckdb", ".ddb")
 
 
@@ -43,7 +45,11 @@ def open_source(name: str, connection: Connection, root: Path) -> Source:
     try:
         address = read_address(connection.url)
         if address is None:
-            return _open_path(name, connection, root / Path(expand(connection.url)).expanduser())
+            written = expand(connection.url)
+            path = root / Path(written).expanduser()
+            if _CREDENTIALS.search(written) and not path.exists():
+                raise malformed()  # A message about a missing file would repeat the password.
+            return _open_path(name, connection, path)
         return _open_address(name, connection, address, root)
     except SignoffError as error:
         error.place = error.place or f"connection `{name}`"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from signoff.contract.settings import expand
+from signoff.contract.settings import SECRET_OPTION, expand
 from signoff.errors import SignoffError, suggest
 
 # People paste passwords with `@`, `/` or `#` in them, so the last `@` before the options ends the password.
@@ -14,7 +14,6 @@ _URL = re.compile(
     r"(?:\?(?P<options>.*))?",
     re.DOTALL,
 )
-_SECRET_OPTION = re.compile("pass|pwd|secret|token|credential|key(?!_?file)|signature", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Address:
 
     def scrubbed(self, text: str) -> str:
         """A driver's message without the secrets that it may repeat."""
-        secrets = [self.password, *(value for name, value in self.options.items() if _SECRET_OPTION.search(name))]
+        secrets = [self.password, *(value for name, value in self.options.items() if SECRET_OPTION.search(name))]
         spellings = {form for secret in secrets if secret for form in (secret, _escaped(secret), repr(secret)[1:-1])}
         for spelling in sorted(spellings, key=len, reverse=True):
             text = text.replace(spelling, "***")
@@ -64,16 +63,16 @@ def read_address(written: str) -> Address | None:
     if match is None:
         if whole and "://" not in expand(written):
             return None
-        raise _malformed()
+        raise malformed()
     user, password = (part and unquote(filled(part, True)) for part in match.group("user", "password"))
     try:
         place = urlsplit("//" + filled(match["place"], False), allow_fragments=False)
         port = place.port
         options = parse_qsl(filled(match["options"] or "", True).replace("+", "%2B"), strict_parsing=True)
     except ValueError:
-        raise _malformed() from None
+        raise malformed() from None
     if "@" in place.netloc or place.query:
-        raise _malformed()
+        raise malformed()
     host, path = unquote(place.hostname or ""), unquote(place.path[1:])
     return Address(match["scheme"].lower(), host, port, path, user or None, password, dict(options))
 
@@ -82,7 +81,7 @@ def _escaped(text: str) -> str:
     return quote(text, safe="")
 
 
-def _malformed() -> SignoffError:
+def malformed() -> SignoffError:
     return SignoffError(
         "the URL cannot be read", "Write it as `system://user:${PASSWORD}@host:port/database?option=value`."
     )

@@ -48,7 +48,8 @@ class DuckDBFile(Database):
     def __init__(self, name: str, connection: Connection, path: Path) -> None:
         self._path = path.resolve()
         self._spill = tempfile.TemporaryDirectory(prefix="signoff-")
-        logs = [Path(f"{self._path}.wal{suffix}") for suffix in ("", ".checkpoint", ".recovery")]
+        before, mark, after = str(self._path).partition("?")  # DuckDB puts its log's suffix before a question mark.
+        logs = [Path(f"{before}.wal{suffix}{mark}{after}") for suffix in ("", ".checkpoint", ".recovery")]
         self._db = duck.connect(Path(self._spill.name), _MEMORY, [self._path, *logs])
         # Views name their tables by the file's stem, as DuckDB does when it opens the file itself.
         stem = self._path.name.split(".")[0]

@@ -50,11 +50,11 @@ def integer_kind(digits: int) -> Kind:
     return Kind("integer", arrow=pa.int64(), precision=digits)
 
 
-def decimal_kind(precision: int | None, scale: int | None, text_sql: str = AS_TEXT) -> Kind:
-    """For a driver that delivers Arrow."""
+def decimal_kind(precision: int | None, scale: int | None) -> Kind:
+    """For a driver that delivers Arrow. The server prints the digits: drivers are slower at it, or make floats."""
     if precision is None or scale is None or not 0 <= scale <= precision <= MOST_DIGITS:
-        return Kind("decimal", text_sql, precision=precision, scale=scale)
-    return Kind("decimal", "{}", pa.decimal128(precision, scale), text_sql, precision=precision, scale=scale)
+        return Kind("decimal", AS_TEXT, precision=precision, scale=scale)
+    return Kind("decimal", AS_TEXT, pa.decimal128(precision, scale), AS_TEXT, precision=precision, scale=scale)
 
 
 def moment_kind(kind: Literal["date", "timestamp", "timestamptz"], precision: int | None = None) -> Kind:

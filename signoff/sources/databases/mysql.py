@@ -1,7 +1,7 @@
 """MySQL and MariaDB. Their sessions cannot share a snapshot without locking, so queries take turns on one."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -43,6 +43,16 @@ class _Session(Session):
         super().__init__(connect())
         self._connect = connect
 
+    @contextmanager
+    def executed(self, sql: str) -> Iterator[Any]:
+        try:
+            with super().executed(sql) as cursor:
+                yield cursor
+        finally:
+            if not self.driver.open and self.driver._result:
+                # The driver's finalisers would try to read the rest from the lost socket, and print tracebacks.
+                self.driver._result.unbuffered_active = False
+
     def cancel(self) -> None:
         with closing(self._connect()) as other, other.cursor() as cursor:
             cursor.execute(f"KILL QUERY {self.driver.thread_id()}")
@@ -50,7 +60,8 @@ class _Session(Session):
 
 class MySQL(Database):
     dialect = "mysql"
-    times_itself = True
+    # The server is told the timeout too, but a function that it interrupts may return as if nothing had happened.
+    times_itself = False
     forbidden = "load_file|get_lock|sys_(exec|eval)|spider_.*"
 
     def __init__(self, name: str, connection: Connection, address: Address) -> None:

@@ -40,8 +40,9 @@ def declared_in_result(field: Any) -> str:
     if field.type_code == FIELD_TYPE.TINY and field.length == 1:
         return "tinyint(1)"
     if field.type_code in _IN_RESULTS:
+        padded = field.flags & FLAG.ZEROFILL
         unsigned = field.flags & FLAG.UNSIGNED and field.type_code == FIELD_TYPE.LONGLONG
-        return _IN_RESULTS[field.type_code] + (" unsigned" if unsigned else "")
+        return _IN_RESULTS[field.type_code] + " unsigned" * bool(unsigned) + " zerofill" * bool(padded)
     return "blob" if field.charsetnr == _BINARY_CHARSET else "text"
 
 

@@ -41,7 +41,7 @@ SELECT pg_export_snapshot(), CAST(txid_current_snapshot() AS text), current_sett
 # A standby shares both with its primary. A restored copy that was then promoted has a timeline of its own.
 _CLUSTER = "SELECT system_identifier || '.' || timeline_id FROM pg_control_system(), pg_control_checkpoint()"
 _TABLES = """
-SELECT CAST(nspname AS text), CAST(relname AS text), pg_table_is_visible(c.oid) AND NOT relispartition
+SELECT CAST(nspname AS text), CAST(relname AS text), pg_table_is_visible(c.oid)
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$)'
 """
@@ -119,6 +119,11 @@ class Postgres(Database):
     def _list_tables(self) -> Iterable[tuple[TableName, bool]]:
         return [((schema, table), bare) for schema, table, bare in self.query(_TABLES)]
 
+    def tables(self) -> list[str]:
+        # A partition can be named, but its rows are already those of its parent.
+        rows = self.query(f"{_TABLES} AND NOT relispartition")
+        return sorted(table if bare else f"{schema}.{table}" for schema, table, bare in rows)
+
     def _vet(self, fragment: Fragment) -> None:
         if re.search(r'(?i)\bU&"', fragment.sql):
             raise SignoffError(f"{fragment.what} spells a name with Unicode escapes", "Write the name out.")
@@ -128,6 +133,7 @@ class Postgres(Database):
 
     def _fields(self, scope: Scope) -> Iterable[Field]:
         if scope.table:
+            self._refuse_swapped(scope.table)
             given = (
                 "SELECT attnum, CAST(attname AS text), atttypid, atttypmod, attnotnull FROM pg_attribute "
                 f"WHERE attrelid = {self._oid(scope.table)} AND attnum > 0 AND NOT attisdropped"
@@ -184,19 +190,22 @@ class Postgres(Database):
         # The same transactions have ended on the same running server. A view may still depend on the clock.
         if not scope.table:
             return None
-        [(stored,)] = self.query(
+        stored = self.query(
             f"SELECT relkind IN ('r', 'm') AND NOT relhassubclass FROM pg_class WHERE oid = {self._oid(scope.table)}"
         )
-        return self._moment if stored else None
+        return self._moment if stored == [(True,)] else None
 
     def position(self, scope: Scope) -> str | None:
-        # TRUNCATE and ALTER TABLE swap a table's file, which an older snapshot then sees as empty.
         for table in self._scanned(scope):
-            intact = "relfilenode = 0 OR relfilenode = pg_relation_filenode(oid)"
-            if self.query(f"SELECT {intact} FROM pg_class WHERE oid = {self._oid(table)}") != [(True,)]:
-                cause = f"`{'.'.join(table)}` was truncated, rewritten or replaced after the snapshot was taken"
-                raise SignoffError(cause, "Run again.", place=self._place)
+            self._refuse_swapped(table)
         return None
+
+    def _refuse_swapped(self, table: TableName) -> None:
+        # TRUNCATE and ALTER TABLE swap a table's file, which an older snapshot then sees as empty.
+        intact = "relfilenode = 0 OR relfilenode = pg_relation_filenode(oid)"
+        if self.query(f"SELECT {intact} FROM pg_class WHERE oid = {self._oid(table)}") != [(True,)]:
+            cause = f"`{'.'.join(table)}` was truncated, rewritten or replaced after the snapshot was taken"
+            raise SignoffError(cause, "Run again.", place=self._place)
 
     def _oid(self, table: TableName) -> str:
         return f"CAST({self.literal(self._table_sql(table, None))} AS regclass)"

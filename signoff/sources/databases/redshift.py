@@ -1,6 +1,7 @@
 """Amazon Redshift."""
 
 from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 import redshift_connector
@@ -39,6 +40,7 @@ SELECT CAST(attname AS VARCHAR) FROM pg_constraint k JOIN pg_class c ON c.oid = 
 JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
 WHERE contype = 'p' AND {table} ORDER BY attnum
 """
+_cursors = count()
 
 
 class _Session(Session):
@@ -51,14 +53,16 @@ class _Session(Session):
             yield from super().stream(sql)
             return
         # The driver holds a whole result in memory. A cluster of one node hands out at most 1,000 rows at a time.
-        self.rows(f"DECLARE signoff_rows CURSOR FOR {sql}")
+        # It also remembers the columns of each statement's text, so no two cursors share a name.
+        cursor = f"signoff_{next(_cursors)}"
+        self.rows(f"DECLARE {cursor} CURSOR FOR {sql}")
         try:
-            while rows := self.rows("FETCH FORWARD 1000 FROM signoff_rows"):
+            while rows := self.rows(f"FETCH FORWARD 1000 FROM {cursor}"):
                 yield from rows
         except GeneratorExit:
-            self.rows("CLOSE signoff_rows")
+            self.rows(f"CLOSE {cursor}")
             raise
-        self.rows("CLOSE signoff_rows")
+        self.rows(f"CLOSE {cursor}")
 
 
 class Redshift(Warehouse):

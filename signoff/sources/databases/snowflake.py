@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -30,7 +29,11 @@ _KINDS = {
     "TIMESTAMP_TZ": _ZONED,
     **dict.fromkeys(("VARIANT", "OBJECT", "ARRAY", "MAP"), Kind("json", "TO_JSON(CAST({} AS VARIANT))")),
 }
-_STATE = "SELECT CURRENT_ACCOUNT(), CURRENT_DATABASE(), CURRENT_SCHEMA(), CURRENT_VERSION(), CURRENT_TIMESTAMP()"
+# A database's name and the instant of its creation tell it from any other, in any account.
+_STATE = """
+SELECT CREATED, DATABASE_NAME, CURRENT_SCHEMA(), CURRENT_VERSION(), CURRENT_TIMESTAMP()
+FROM INFORMATION_SCHEMA.DATABASES WHERE DATABASE_NAME = CURRENT_DATABASE()
+"""
 
 
 class _Session(Session):
@@ -51,7 +54,7 @@ class Snowflake(Warehouse):
     times_itself = True
     forbidden = r"system\$.*|get_presigned_url|result_scan"
     options = (
-        "warehouse", "role", "authenticator", "token", "private_key_file", "private_key_password", "host", "protocol",
+        "warehouse", "role", "authenticator", "token", "private_key_file", "private_key_file_pwd", "host", "protocol",
     )  # fmt: skip
     _instant: str | None = None
 
@@ -70,8 +73,8 @@ class Snowflake(Warehouse):
         )  # fmt: skip
         session = _Session(driver)
         if self._instant is None:
-            [(account, database, self._schema, version, now)] = session.rows(_STATE)
-            self._server, self._instant = f"{account}/{database}", now.isoformat()
+            [(created, database, self._schema, version, now)] = session.rows(_STATE)
+            self._server, self._instant = f"{database}/{created}", now.isoformat()
             self._identify("snowflake", version, self._instant)
         return session
 
@@ -102,10 +105,8 @@ class Snowflake(Warehouse):
     def _column(self, described: Any) -> tuple[str, str, Kind | None]:
         name = FIELD_ID_TO_NAME[described.type_code]
         if name == "FIXED":
-            # The driver's Arrow would deliver a number with a scale as a float.
-            whole = Kind("integer", AS_TEXT, precision=described.precision)
-            digits = described.precision, described.scale
-            scaled = replace(decimal_kind(*digits), sql=AS_TEXT)
-            return described.name, f"NUMBER({digits[0]},{digits[1]})", scaled if described.scale else whole
+            precision, scale = described.precision, described.scale
+            number = decimal_kind(precision, scale) if scale else Kind("integer", AS_TEXT, precision=precision)
+            return described.name, f"NUMBER({precision},{scale})", number
         kind = Kind("text", length=described.internal_size) if name == "TEXT" else _KINDS.get(name)
         return described.name, name, kind

@@ -1,0 +1,118 @@
+"""Warehouses through their real drivers. Each test is skipped where its driver or server is not installed."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from signoff.errors import SignoffError
+from tests.databases import warehouses
+from tests.databases.reading import compare_table, opened, relation, stage, values
+from tests.servers import free_port, running_postgres
+
+# By column: DuckDB's type, a value, and its nearest neighbour.
+COLUMNS = {
+    "big": ("BIGINT", "9007199254740993", "9007199254740992"),
+    "amount": ("DECIMAL(38, 9)", "12345678901234567890123456789.000000001", "12345678901234567890123456789.000000002"),
+    "ratio": ("DOUBLE PRECISION", "0.3", "0.30000000000000004"),
+    "city": ("VARCHAR(20)", "Edinburgh ", "EDINBÜRGH"),
+    "flag": ("BOOLEAN", "true", "false"),
+    "due": ("DATE", "9999-12-31", "9999-12-30"),
+    "booked": ("TIMESTAMP", "2026-01-02 03:04:05.000001", "2026-01-02 03:04:05.000002"),
+    "seen": ("TIMESTAMPTZ", "2026-01-02 03:04:05.000001+02:00", "2026-01-02 03:04:05.000001+01:00"),
+}
+OWN_TYPES = {
+    "trino": {"booked": "TIMESTAMP(6)", "seen": "TIMESTAMP(6) WITH TIME ZONE"},
+    "snowflake": {"booked": "TIMESTAMP_NTZ", "seen": "TIMESTAMP_TZ"},
+}
+
+
+def statements(system, table, which):
+    types = {name: OWN_TYPES.get(system, {}).get(name, column[0]) for name, column in COLUMNS.items()}
+    row = ", ".join(f"CAST('{column[which]}' AS {types[name]})" for name, column in COLUMNS.items())
+    yield f"CREATE TABLE {table} (id BIGINT, {', '.join(f'{name} {kind}' for name, kind in types.items())})"
+    yield f"INSERT INTO {table} VALUES (1, {row}), (2{', NULL' * len(COLUMNS)})"
+
+
+@contextmanager
+def redshift(folder):
+    pytest.importorskip("redshift_connector")
+    from signoff.sources.databases import redshift as connector
+
+    state = connector._STATE.replace("current_namespace", "'namespace'").replace("sysdate", "now()")
+    with running_postgres() as server, warehouses.redshift_front(server.port) as port:
+        database = server.database()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(connector, "_STATE", state)
+            yield f"redshift://postgres@127.0.0.1:{port}/{database.name}?sslmode=disable", database.execute
+
+
+STARTERS = {"trino": warehouses.trino, "snowflake": warehouses.snowflake, "redshift": redshift}
+
+
+@pytest.fixture(scope="module", params=STARTERS)
+def warehouse(request, tmp_path_factory):
+    system = request.param
+    with STARTERS[system](tmp_path_factory.mktemp(system)) as (url, execute):
+        for statement in (*statements(system, "same", 1), *statements(system, "changed", 2)):
+            execute(statement)
+        execute("CREATE VIEW seen AS SELECT id FROM same")
+        yield system, url, execute
+
+
+def test_equal_values_match_and_the_smallest_change_is_caught(warehouse, make, tmp_path):
+    _, url, _ = warehouse
+    original = make("parquet", *statements("duckdb", "t", 1)).url
+    same, changed = (compare_table(original, url, tmp_path, target=table) for table in ("same", "changed"))
+    assert (same.error, same.error_detail, same.findings, same.rows_compared) == (None, None, (), 2)
+    assert [name.lower() for finding in changed.findings for name in finding.columns] == list(COLUMNS)
+
+
+def test_queries_exclusions_and_origins(warehouse, tmp_path):
+    system, url, _ = warehouse
+    query = f"SELECT id FROM {'same' if system == 'snowflake' else 'seen'}"  # That emulator's catalog lacks views.
+    with opened(url) as source:
+        staged = stage(source, query, tmp_path, exclude=["id = 1"])
+        assert (staged.rows, staged.excluded, list(map(int, values(staged, staged.columns[0].name)))) == (
+            2,
+            {"x0": 1},
+            [2],
+        )
+        same, changed, read = (source.describe(relation(text)).origins for text in ("same", "changed", query))
+        assert same and same <= read and not changed & read
+        with pytest.raises(SignoffError):
+            stage(source, "SELECT nope FROM same", tmp_path)
+
+
+def test_trino_keeps_picoseconds_and_reads_hive(warehouse, tmp_path):
+    system, url, execute = warehouse
+    if system != "trino":
+        pytest.skip("for Trino only")
+    query = (
+        "SELECT TIMESTAMP '2026-01-02 03:04:05.000000000001 Europe/Berlin' AS t, CAST('a' AS CHAR(3)) AS c, "
+        "ARRAY[DECIMAL '0.10000000000000000001'] AS a, X'00ff' AS b, REAL '0.5' AS r"
+    )
+    with opened(url) as source:
+        staged = stage(source, query, tmp_path)
+    expected = ["2026-01-02T02:04:05.000000000001Z", "a", "[0.10000000000000000001]", b"\0\xff", 0.5]
+    assert [values(staged, name)[0] for name in "tcabr"] == expected
+
+    execute("CREATE SCHEMA hive.sales")
+    execute("CREATE TABLE hive.sales.t AS SELECT id, amount, city FROM same")
+    source = {"query": "SELECT id, amount, city FROM same"}
+    assert compare_table(url, url.replace("memory/default", "hive/sales"), tmp_path, source=source).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "driver"),
+    [
+        ("oracle", "oracledb"),
+        ("teradata", "teradatasql"),
+        ("sqlserver", "mssql_python"),
+        ("redshift", "redshift_connector"),
+    ],
+)
+def test_the_driver_takes_our_login_as_far_as_a_closed_port(scheme, driver):
+    pytest.importorskip(driver)
+    with pytest.raises(SignoffError, match=r"(?i)cannot connect.*(refused|establish|timeout|socket|0x2749)") as caught:
+        opened(f"{scheme}://me:hunter;2}}@127.0.0.1:{free_port()}/sales")
+    assert "hunter" not in str(caught.value)
