@@ -6,7 +6,7 @@ from signoff.cli.output import say
 from signoff.cli.terminal import print_changes, print_comparison, print_contract
 from signoff.cli.terminal_layout import line
 from signoff.evidence.dossier import Run
-from signoff.wording.changes import changes
+from signoff.wording.changes import terms_changes
 from signoff.wording.contract import describe
 from signoff.wording.values import legible
 from signoff.workflow.approve import Proposal
@@ -24,13 +24,7 @@ def print_proposal(proposal: Proposal) -> None:
         line("Nothing has changed since the last approval.")
     elif earlier:
         line(("Changed since the last approval", "bold"))
-        print_changes(changes(earlier.contract, terms.contract))
-        for name, written in terms.connections.items():
-            if earlier.connections.get(name, written) != written:
-                text = f"It was {_connection(earlier.connections[name])}, and is now {_connection(written)}."
-                line((f"Connection {legible(name)}", "bold red"), f"\n{legible(text)}", indent=2, bullet="!")
-        if earlier.project != terms.project:
-            line(legible(f"The project was {earlier.project}, and is now {terms.project}."), indent=2, bullet="-")
+        print_changes(terms_changes(earlier, terms))
     if failed := proposal.last_failure:
         line((f"The latest official run, {failed.id}, failed.", "bold red"), " Check that no change hides why.")
     line(f"Version {terms.digest[:12]} of {terms.contract_id}, in project {legible(terms.project)}.")

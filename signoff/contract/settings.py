@@ -15,12 +15,13 @@ VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 MASK = "***"
 
-_SECRET_NAME = r"[\w.\-]*(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?|key|sig(?:nature)?)(?:_\w+)?"
-_SECRET_PARAMETER = re.compile(
-    rf"((?:^|[?&;\s]){_SECRET_NAME}\s*=\s*)((?:\{{[^}}]*\}}|'[^']*')?(?:(?![&;][\w. ]+=).)*)", re.I | re.S
-)
-# People leave `@`, `/` and `?` in passwords unescaped, so one runs to the last `@` before the parameters.
-_PASSWORD = re.compile(r"(://[^:/]*:)((?:(?!\?\w+=).)*|[^@/]*)(?=@)", re.S)
+SECRET_OPTION = re.compile("pass|pwd|secret|token|credential|key(?!_?file)|signature", re.IGNORECASE)
+
+# A mask must not hide more than the secret, or a connection could be pointed elsewhere behind it.
+_OPTION = re.compile(r"(?<![^?&; ])([\w.\-]+)\s*=")
+_VALUE = re.compile(r"(?:(?!&[^&=]*=).)*", re.DOTALL)
+# People leave `@`, `/` and `?` in passwords unescaped, so one runs to the last `@` before the options.
+_PASSWORD = re.compile(r"://[^:/?]*:((?:(?!\?\w+=).)*|(?!\d*\?|\$)[^@/]*)@", re.DOTALL)
 
 
 class Timestamps(Model):
@@ -51,11 +52,16 @@ class Settings(Model):
 
 def masked(url: str) -> str:
     """Hide each password, token and key that a URL spells out. A `${NAME}` is no secret, and stays."""
+    if password := _PASSWORD.search(url):
+        url = _hidden(url, *password.span(1))
+    for option in reversed(list(_OPTION.finditer(url))):
+        if SECRET_OPTION.search(option[1]) and (value := _VALUE.match(url, option.end())):
+            url = _hidden(url, *value.span())
+    return url
 
-    def hide(match: re.Match[str]) -> str:
-        return match[0] if VARIABLE.fullmatch(match[2]) else match[1] + MASK
 
-    return _PASSWORD.sub(hide, _SECRET_PARAMETER.sub(hide, url))
+def _hidden(url: str, start: int, end: int) -> str:
+    return url if VARIABLE.fullmatch(url, start, end) else url[:start] + MASK + url[end:]
 
 
 def expand(text: str, escape: Callable[[str], str] = str) -> str:

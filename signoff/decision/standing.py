@@ -7,6 +7,7 @@ from functools import cached_property
 
 from signoff.contract.exceptions import OwnedException
 from signoff.decision.agreement import Agreement
+from signoff.decision.moves import moved_connections, moved_sources
 from signoff.evidence.dossier import Filed, History, Run
 from signoff.evidence.records import Readiness
 from signoff.evidence.statements import Approval, SignOff
@@ -85,7 +86,7 @@ class Standing:
         since = self.run.started if self.run else 0
         return tuple(filed for filed in self._decisions if filed.statement.rejection and filed.position > since)
 
-    @property
+    @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader should know although it decides nothing, as sentences."""
         return tuple(self._notes())
@@ -140,6 +141,8 @@ class Standing:
             yield from (f"Since the sign-off: {_expired(used)}" for used in self.expired)
         if unfinished := [run.id for run in self._setbacks if not run.outcome and run is not self.run]:
             yield f"Official runs that were begun and never finished: {len(unfinished):,}, lastly {unfinished[-1]}."
+        yield from moved_sources(self.history.runs, self.terms)
+        yield from moved_connections(self.history.runs, self.terms)
         latest = self.history.runs[-1] if self.history.runs else None
         if latest and latest.failed and not latest.official:
             yield f"The latest run, {latest.id}, was a rehearsal and failed."

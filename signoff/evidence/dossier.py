@@ -56,6 +56,7 @@ class Run(Model):
     result: str | None = None
     """The digest of its stored result, as `findings` is of its findings file."""
     findings: str | None = None
+    fixes: dict[str, str] | None = None
 
     @property
     def contract(self) -> str:

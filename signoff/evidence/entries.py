@@ -60,6 +60,8 @@ class Outcome(Model):
     """The findings that each exception covers."""
     variance: str | None
     """The largest among the totals of its measures, in percent and without sign."""
+    locations: dict[str, str]
+    """Where each connection really led."""
 
     @classmethod
     def of(cls, comparison: Comparison) -> Self:
@@ -77,6 +79,7 @@ class Outcome(Model):
             counts=sum((Counter(table.counts) for table in tables), Counter()),
             excepted=sum((Counter(table.excepted) for table in tables), Counter()),
             variance=number_text(max(percents)) if percents else None,
+            locations={name: identity.location for name, identity in comparison.connections.items()},
         )
 
 

@@ -7,12 +7,12 @@ from signoff.errors import SignoffError
 from signoff.ledger.postgres import PostgresStore
 from signoff.ledger.sqlite import SqliteStore
 from signoff.ledger.store import Store
+from signoff.sources.databases.address import read_address
 
 
 def open_store(written: str, root: Path) -> Store:
-    location = expand(written)
-    if location.startswith(("postgresql://", "postgres://")):
-        return PostgresStore(written)
-    if "://" in location:
+    if not (address := read_address(written)):
+        return SqliteStore(root / Path(expand(written)).expanduser())
+    if address.scheme not in ("postgresql", "postgres"):
         raise SignoffError("`ledger` must be a file's path or a postgresql:// URL", "Correct it.", place="signoff.yaml")
-    return SqliteStore(root / Path(location).expanduser())
+    return PostgresStore(address)

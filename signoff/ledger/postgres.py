@@ -1,13 +1,11 @@
 """A team's ledger, in PostgreSQL."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from urllib.parse import quote
 
-from signoff.contract.settings import VARIABLE, expand, masked
 from signoff.errors import SignoffError
 from signoff.ledger.store import TABLE, Store, UnreadableLedgerError
+from signoff.sources.databases.address import Address
 
 _GUARD = f"""
 CREATE OR REPLACE FUNCTION {TABLE}_guard() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -22,9 +20,9 @@ END $$"""
 class PostgresStore(Store):
     placeholder = "%s"
 
-    def __init__(self, written: str) -> None:
-        self.url = expand(written, str if VARIABLE.fullmatch(written) else lambda value: quote(value, safe=""))
-        self.place = masked(written)
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.place = address.location
 
     @contextmanager
     def connected(self, *, create: bool = False) -> Iterator[None]:
@@ -32,14 +30,18 @@ class PostgresStore(Store):
             import psycopg
         except ImportError:
             raise SignoffError("a ledger in PostgreSQL needs its driver", "Install `signoff[postgres]`.") from None
+        at = self.address
+        parts = {"host": at.host, "port": at.port, "dbname": at.path, "user": at.user, "password": at.password}
+        given = {"connect_timeout": "10"} | {name: str(part) for name, part in parts.items() if part} | dict(at.options)
         try:
-            with closing(psycopg.connect(self.url, autocommit=True, connect_timeout=10)) as self.connection:
+            with closing(
+                psycopg.connect(psycopg.conninfo.make_conninfo("", **given), autocommit=True)
+            ) as self.connection:
                 yield
         except psycopg.errors.UndefinedColumn:
             raise UnreadableLedgerError("a column is missing") from None
         except psycopg.Error as error:
-            # The driver quotes the parts of a URL that it cannot use, and they may be parts of a password.
-            cause = re.sub(r"""["'].*["']""", "...", str(error).partition("\n")[0].rpartition("failed: ")[2])
+            cause = at.scrubbed(str(error)).partition("\n")[0]
             remedy = "Check `ledger` in signoff.yaml, the server and the grants."
             raise SignoffError(f"the ledger cannot be used: {cause}", remedy, place=self.place) from None
         finally:

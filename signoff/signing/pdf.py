@@ -10,9 +10,10 @@ from asn1crypto import keys, x509
 from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
 from pyhanko.pdf_utils.reader import PdfFileReader
 from pyhanko.sign import fields, signers
+from pyhanko.sign.diff_analysis import ModificationLevel
 from pyhanko.sign.timestamps import TimestampRequestError
 from pyhanko.sign.validation import validate_pdf_signature
-from pyhanko.sign.validation.status import ModificationLevel, SignatureCoverageLevel
+from pyhanko.sign.validation.status import SignatureCoverageLevel
 from pyhanko_certvalidator import ValidationContext
 from pyhanko_certvalidator.registry import SimpleCertificateStore
 
@@ -41,7 +42,8 @@ class SignedPdf:
 
 def sign_pdf(pdf: bytes, signer: Signer, authority: Timestamps | None) -> bytes:
     certificate = x509.Certificate.load(b64decode(signer.certificate))
-    key = signers.SimpleSigner(certificate, keys.PrivateKeyInfo.load(signer.key_der), SimpleCertificateStore())
+    chain = SimpleCertificateStore()  # type: ignore[no-untyped-call]
+    key = signers.SimpleSigner(certificate, keys.PrivateKeyInfo.load(signer.key_der), chain)
     metadata = signers.PdfSignatureMetadata("Signature", md_algorithm="sha256", subfilter=fields.SigSeedSubFilter.PADES)
     stamper = timestamps.client(authority) if authority else None
     try:

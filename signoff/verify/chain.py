@@ -188,7 +188,8 @@ class Chain:
                 raise BadRecordError("fixes a frozen source that it has no right to fix")
             frozen.update(finish.fixes)
         ending = {"finished": entry.sequence, "finished_at": entry.at, "outcome": finish.outcome}
-        self.runs[run.id] = run.model_copy(update=ending | {"findings": finish.findings, "result": entry.annex})
+        digests = {"result": entry.annex, "findings": finish.findings, "fixes": finish.fixes or None}
+        self.runs[run.id] = run.model_copy(update=ending | digests)
 
     def _check_annex(self, entry: Entry, annex: bytes, name: str) -> None:
         if isinstance(entry.event, RunStarted) and not entry.event.unofficial:

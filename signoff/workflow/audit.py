@@ -162,7 +162,9 @@ class Audit:
     def _check_findings(self) -> None:
         for path in self._new(self.survey.findings):
             run = self.chain.runs.get(Path(path).stem)
-            if run and run.findings and (digest := file_digest(self.project.root / path)):
+            if not run and self.chain.ids:
+                self.report.note(Step.FINDINGS, f"{path} belongs to no run of this ledger. Ask where it comes from.")
+            elif run and run.findings and (digest := file_digest(self.project.root / path)):
                 self.memory.files[path] = self.survey.findings[path]
                 if digest != run.findings:
                     self.report.fail(Step.FINDINGS, f"{path} is not what run {run.id} wrote. Restore or delete it.")

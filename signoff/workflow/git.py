@@ -3,8 +3,9 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
 from signoff.errors import SignoffError
@@ -22,9 +23,7 @@ class Git:
         self.environment = {**environment, **_ENVIRONMENT}
 
     def is_repository(self) -> bool:
-        with self._session() as session:
-            status, _, _ = session.rev_parse("--git-dir", with_extended_output=True, with_exceptions=False)
-        return bool(status == 0)
+        return not self._try("rev-parse", "--git-dir")[0]
 
     def init(self) -> None:
         self._run("init", "--quiet")
@@ -47,27 +46,29 @@ class Git:
         return {path: details.split()[2] for details, _, path in lines}
 
     def is_ancestor(self, earlier: str, later: str) -> bool:
-        with self._session() as session:
-            status, _, _ = session.merge_base(
-                "--is-ancestor", earlier, later, with_extended_output=True, with_exceptions=False
-            )
-        return bool(status == 0)
+        return not self._try("merge-base", "--is-ancestor", earlier, later)[0]
 
-    def history(self, folder: str, commit: str, since: str | None) -> Iterator[tuple[str, bytes]]:
+    def history(self, folder: str, commit: str, since: str | None) -> list[tuple[str, bytes]]:
         """Name and content of each JSON file that the folder has held, in any ancestor of `commit` after `since`."""
         span = [commit, f"^{since}"] if since else [commit]
         listed = self._run("rev-list", "--objects", "--full-history", "--sparse", *span, "--", folder).split("\n")
-        with self._session() as session:
-            for name, _, path in (line.partition(" ") for line in listed):
-                if path.endswith(".json"):
-                    yield path, session.get_object_data(name)[3]
+        files = {name: path for name, _, path in (line.partition(" ") for line in listed) if path.endswith(".json")}
+        return [(files[name], content) for name, _, content in self.objects(*files)]
 
     def objects(self, *names: str) -> Iterator[tuple[str, str, bytes]]:
-        """Id, type and content of each."""
-        with self._session() as session:
-            for name in names:
-                found, kind, _, content = session.get_object_data(name)
-                yield os.fsdecode(found), os.fsdecode(kind), content
+        """Id, type and content of each. Not by GitPython's reader, which knows only SHA-1 repositories."""
+        if not names:
+            return
+        with TemporaryFile() as asked:
+            asked.write(b"".join(os.fsencode(name) + b"\n" for name in names))
+            asked.seek(0)
+            options = {"istream": asked, "stdout_as_string": False, "strip_newline_in_stdout": False}
+            answers = BytesIO(self._session().cat_file("--batch", with_exceptions=False, **options))
+        for name in names:
+            header = answers.readline().decode(errors="replace").split()
+            if len(header) != 3 or not header[2].isdigit():
+                raise SignoffError(f"git cannot read its object {name}", "Run `git fsck`.", place=str(self.root))
+            yield header[0], header[1], answers.read(int(header[2]) + 1)[:-1]
 
     def commit(self, message: str, *paths: Path) -> None:
         """Commit the project's changes at those paths, or all of them. Whatever else is staged stays so."""
@@ -76,26 +77,23 @@ class Git:
         if self._run("status", "--porcelain", "--", *names):
             self._run("commit", "--quiet", "--message", message, "--", *names)
 
+    def _try(self, *arguments: str) -> tuple[int, str, str]:
+        """Its exit status, output and errors."""
+        return self._session().execute(["git", *arguments], with_extended_output=True, with_exceptions=False)
+
     def _run(self, *arguments: str) -> str:
-        with self._session() as session:
-            status, output, errors = session.execute(  # type: ignore[call-overload]
-                ["git", *arguments], with_extended_output=True, with_exceptions=False
-            )
+        status, output, errors = self._try(*arguments)
         if "not a git repository" in errors:
             raise SignoffError("the project is in no git repository", "Run `git init` there.", place=str(self.root))
         if status:
             raise SignoffError(f"`git {arguments[0]}` failed", "Git says:", place=str(self.root), detail=errors)
-        return str(output)
+        return output
 
-    @contextmanager
-    def _session(self) -> Iterator["git.Git"]:
+    def _session(self) -> "git.Git":
         if not shutil.which("git"):
             raise SignoffError("git is not installed", "Install it: approvals and checkpoints are kept in git.")
         import git
 
         session = git.Git(self.root)
         session.update_environment(**self.environment)
-        try:
-            yield session
-        finally:
-            session.clear_cache()
+        return session

@@ -13,6 +13,7 @@ from signoff.evidence.records import Manifest, Scope
 from signoff.files import write_file
 from signoff.ledger.store import Store
 from signoff.pack.render import render_pack
+from signoff.pack.typesetting import require_typesetter
 from signoff.signing.envelopes import Sealed, seal
 from signoff.signing.keyring import Signer
 from signoff.signing.pdf import refuse_excess, sign_pdf
@@ -32,6 +33,7 @@ class Packed:
 
 
 def make_pack(project: Project, signer: Signer, scope: Scope | None = None, out: Path | None = None) -> Packed:
+    require_typesetter()
     scope = scope or Scope()
     if out and out.exists() and not _is_pdf(out):
         raise SignoffError("this exists, and is not a PDF file", "Give --out another name.", place=str(out))

@@ -25,7 +25,7 @@ class Workspace:
 def workspace(project: Project, terms: Terms, *, resume: bool, stores: bool) -> Iterator[Workspace]:
     base, prefix = project.private("work"), f"{terms.contract_id}+{terms.id[:12]}+"
     with ExitStack() as stack:
-        left = []
+        left: list[Path] = []
         for folder in sorted(filter(Path.is_dir, base.glob(f"{terms.contract_id}+*")), key=str):
             with ExitStack() as claim:
                 if _claim(claim, folder) and resume and not left and folder.name.startswith(prefix):

@@ -1,0 +1,35 @@
+"""Changes of the data under a contract that no rule forbids, and that a reader should still hear of."""
+
+from collections.abc import Iterator
+
+from signoff.evidence.dossier import Run
+from signoff.evidence.terms import Terms
+
+
+def moved_sources(runs: list[Run], terms: Terms) -> Iterator[str]:
+    """Any new version of a contract freezes its source anew, and so would forgive one that has moved."""
+    fixing = [run for run in runs if run.fixes]
+    now = {table: fixed for run in fixing if run.start.digest == terms.digest for table, fixed in _fixes(run)}
+    for run in reversed(fixing):
+        if moved := [table for table, fixed in _fixes(run) if now.get(table, fixed) != fixed]:
+            more = f" and {len(moved) - 3:,} more" if moved[3:] else ""
+            yield (
+                f"The frozen source of {', '.join(moved[:3])}{more} is not what run {run.id} read under an earlier "
+                "version of the contract: the data has changed, or the part of it that is read."
+            )
+            return
+
+
+def moved_connections(runs: list[Run], terms: Terms) -> Iterator[str]:
+    """An environment variable or a link can point a connection elsewhere with no change to signoff.yaml."""
+    read = [
+        (run.id, run.outcome.locations) for run in runs if run.outcome and run.start.terms == terms.id and run.official
+    ]
+    for name, location in read[-1][1].items() if read else ():
+        others = ((run, places[name]) for run, places in reversed(read) if places.get(name, location) != location)
+        if other := next(others, None):
+            yield f"Connection {name} led to {location} in run {read[-1][0]}, but to {other[1]} in run {other[0]}."
+
+
+def _fixes(run: Run) -> list[tuple[str, str]]:
+    return list((run.fixes or {}).items())

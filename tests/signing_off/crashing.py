@@ -1,0 +1,74 @@
+"""Run a workflow in a process of its own, where it can be killed or meet a full disk."""
+
+import errno
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+
+from cryptography.hazmat.primitives.serialization import load_der_private_key
+
+from signoff.errors import SignoffError
+from signoff.ledger import schema  # noqa: F401 - loaded once, for all children
+from signoff.ledger.store import Store
+from signoff.signing.keyring import Signer
+from signoff.workflow import approve, pack, run, sign
+from tests.projects import Team
+
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload([__name__, "git", "weasyprint", "psycopg"])
+_STEPS = [(os, "fsync"), (os, "replace"), (Store, "append"), (run, "compare")]
+REFUSED = 2
+
+
+def start(team, verb, fault=None, at=0):
+    keys = {person: (signer.key_der, signer.certificate) for person, signer in team.signers.items()}
+    process = _PROCESSES.Process(target=_act, args=(team.base, keys, verb, fault, at))
+    process.start()
+    return process
+
+
+def ended(process):
+    process.join(300)
+    return process.exitcode
+
+
+def _act(base, keys, verb, fault, at):
+    signers = {name: Signer(name, load_der_private_key(key, None), known) for name, (key, known) in keys.items()}
+    team, owner = Team(base, signers=signers), signers["finance-owner"]
+    if fault == "limit":
+        resource.setrlimit(resource.RLIMIT_FSIZE, (at, at))
+    elif fault:
+        _break_at(at, fault)
+    verbs = {
+        "run": team.run,
+        "approve": lambda: approve.approve(team.project, owner, "sales"),
+        "sign": lambda: sign.sign(team.project, owner, "sales"),
+        "pack": lambda: pack.make_pack(team.project, signers["engineer"]),
+    }
+    try:
+        verbs[verb]()
+    except (SignoffError, OSError):
+        sys.exit(REFUSED)
+
+
+def _break_at(step, fault):
+    """Strike before that step, of those that change something. The disk then stays full."""
+    moments = iter(range(step, -1, -1))
+
+    def moment():
+        if next(moments, 0) == 0:
+            if fault == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    def watched(function):
+        def call(*arguments, **options):
+            moment()
+            return function(*arguments, **options)
+
+        return call
+
+    for owner, name in _STEPS:
+        setattr(owner, name, watched(getattr(owner, name)))

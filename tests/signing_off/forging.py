@@ -1,0 +1,89 @@
+"""What a team could do with its own keys and its own code."""
+
+import sqlite3
+from contextlib import closing, contextmanager
+from io import BytesIO
+
+from pyhanko.pdf_utils import embed
+from pyhanko.pdf_utils.writer import PageObject, PdfFileWriter
+
+from signoff.canonical import sha256
+from signoff.evidence.entries import Entry
+from signoff.evidence.records import Manifest, Row
+from signoff.files import write_file
+from signoff.signing.envelopes import Sealed, seal
+from signoff.signing.pdf import read_signed_pdf, sign_pdf
+from signoff.workflow.recording import heading
+from signoff.workflow.stating import Desk, statement_path
+
+
+@contextmanager
+def unguarded(team):
+    with closing(sqlite3.connect(team.ledger, isolation_level=None)) as db:
+        for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+            db.execute(f"DROP TRIGGER {name}")
+        yield db
+
+
+def rows_of(team):
+    with closing(sqlite3.connect(team.ledger)) as db:
+        return [Row(*row) for row in db.execute("SELECT * FROM signoff_ledger ORDER BY sequence")]
+
+
+def replace_rows(team, rows):
+    with unguarded(team) as db:
+        db.executescript("PRAGMA synchronous = OFF; DELETE FROM signoff_ledger")
+        db.executemany("INSERT OR REPLACE INTO signoff_ledger VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def events_of(team, kind):
+    """Each such event, with its annex."""
+    entries = ((Entry.model_validate_json(row.payload), row.annex) for row in rows_of(team))
+    return [(entry.event, annex) for entry, annex in entries if entry.event.kind == kind]
+
+
+def forge_entry(team, signer, event, annex=None, **changes):
+    """Append a well-signed entry, with none of the checks. Return its id."""
+    rows = rows_of(team)
+    entry = Entry(
+        **heading("migration", signer),
+        sequence=len(rows) + 1,
+        previous=rows[-1].id,
+        event=event,
+        annex=annex and sha256(annex),
+    )
+    sealed = seal(entry.model_copy(update=changes), signer)
+    replace_rows(team, [*rows, Row(entry.sequence, sealed.id, sealed.payload, sealed.signatures[0], annex)])
+    return sealed.id
+
+
+def forge_statement(team, signer, kind, *cosigners, **fields):
+    statement = kind(**(Desk(team.project).heading(signer) | fields))
+    sealed = seal(statement, signer, *cosigners)
+    write_file(path := team.root / statement_path(sealed.id, statement), sealed.line)
+    return path
+
+
+def attachments_of(pack):
+    return read_signed_pdf(pack.read_bytes()).attachments
+
+
+def repack(attachments, signer, authority=None, /, **claims):
+    """A PDF with those attachments, under a manifest and a signature that fit them."""
+    others = {name: content for name, content in attachments.items() if name != "manifest.json"}
+    manifest = Sealed.parse(attachments["manifest.json"]).open(Manifest)
+    digests = {name: sha256(content) for name, content in others.items()}
+    claims = {"by": signer.person, "certificate": signer.certificate, "attachments": digests} | claims
+    return signed_pdf(
+        others | {"manifest.json": seal(manifest.model_copy(update=claims), signer).line}, signer, authority
+    )
+
+
+def signed_pdf(attachments, signer, authority=None):
+    writer, out = PdfFileWriter(), BytesIO()
+    writer.insert_page(PageObject([], (0, 0, 100, 100)))
+    for name, content in attachments.items():
+        data = embed.EmbeddedFileObject.from_file_data(writer, content)
+        embed.embed_file(writer, embed.FileSpec(name, file_name=name, embedded_data=data))
+    writer.write(out)
+    return sign_pdf(out.getvalue(), signer, authority)

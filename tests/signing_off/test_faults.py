@@ -1,0 +1,62 @@
+"""Kills, full disks and races."""
+
+import itertools
+import signal
+
+import pytest
+
+from signoff.workflow.verify import verify_pack
+from tests.signing_off.conftest import copy_of
+from tests.signing_off.crashing import REFUSED, ended, start
+from tests.signing_off.forging import rows_of
+
+OUTCOMES = {
+    "run": lambda team: [run.verdict for run in team.dossier().runs] == ["pass", "pass"],
+    "approve": lambda team: team.standing().approvals,
+    "sign": lambda team: team.decision() == "signed_off",
+    "pack": lambda team: list(team.root.glob("reports/*.pdf")),
+}
+
+
+def assert_whole(team, before):
+    assert team.faults() == ""
+    assert rows_of(team)[: len(before)] == before
+    assert all(verify_pack(path, project=team.project).ok for path in team.root.glob("reports/*.pdf"))
+
+
+@pytest.mark.parametrize("fault", ["kill", "full"])
+@pytest.mark.parametrize("verb", OUTCOMES)
+def test_a_fault_at_each_step(ready, tmp_path, verb, fault):
+    if verb == "approve":
+        ready.contract(title="Another")
+    before, abandoned = rows_of(ready), False
+    for step in itertools.count():
+        team = copy_of(ready, tmp_path / str(step))
+        status = ended(start(team, verb, fault, step))
+        assert_whole(team, before)
+        abandoned |= team.dossier().runs[-1].verdict == "unfinished" and "abandoned" in team.standing().reasons[0]
+        if fault == "full":
+            assert not [*team.root.rglob("*.draft"), *team.root.glob(".signoff/work/*")]
+        if status == 0:
+            break
+        assert status == {"kill": -signal.SIGKILL, "full": REFUSED}[fault]
+    assert step > 1 and OUTCOMES[verb](team) and abandoned == (verb == "run")
+
+
+@pytest.mark.parametrize("room", [0, 4096])
+def test_a_ledger_that_cannot_grow(ready, room):
+    before = rows_of(ready)
+    assert ended(start(ready, "run", "limit", ready.ledger.stat().st_size + room)) == REFUSED
+    assert_whole(ready, before)
+    ready.run()
+    assert ready.decision() == "ready"
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_eight_first_runs_at_once_give_one_chain(team, store, request):
+    if store == "postgres":
+        team.settings(ledger=request.getfixturevalue("postgres").database().url)
+    team.approve()
+    assert [ended(process) for process in [start(team, "run") for _ in range(8)]] == [0] * 8
+    assert [(run.official, run.verdict) for run in team.dossier().runs] == [(True, "pass")] * 8
+    assert (team.faults(), team.decision()) == ("", "ready")

@@ -1,0 +1,86 @@
+import shutil
+import socket
+import subprocess
+from base64 import b64decode, b64encode
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from signoff.errors import SignoffError
+from signoff.evidence.records import Checkpoint
+from signoff.signing.envelopes import Sealed, seal
+from signoff.workflow.verify import verify_pack
+from tests.signing_off.authority import running_authority, use_authority
+from tests.signing_off.forging import attachments_of, repack
+
+
+@pytest.fixture
+def stamped(ready, tmp_path):
+    with running_authority(tmp_path) as url:
+        use_authority(ready, url, tmp_path)
+        ready.run()
+        assert not ready.warnings
+        yield ready
+
+
+def latest_checkpoint(team):
+    path = max((team.root / "checkpoints").iterdir())
+    return path, Sealed.parse(path.read_bytes()).open(Checkpoint)
+
+
+def test_checkpoints_and_packs_are_stamped(stamped):
+    pack, trust = stamped.pack(), shutil.copytree(stamped.root / "people", stamped.base / "trust")
+    report = verify_pack(pack, trust=trust)
+    assert report.ok and "Clock saw this pack" in str(report.notes) and "Clock saw the ledger" in str(report.notes)
+
+    checkpoint = Sealed.parse(attachments_of(pack)["timestamps.jsonl"]).open(Checkpoint)
+    (stamped.base / "token").write_bytes(b64decode(checkpoint.timestamp))
+    command = (
+        f"openssl ts -verify -token_in -in token -digest {checkpoint.head.entry} -CAfile trust/timestamping/clock.pem"
+    )
+    subprocess.run(command.split(), cwd=stamped.base, check=True, capture_output=True)
+
+    yesterday = datetime.now(UTC) - timedelta(hours=3)
+    authority = stamped.project.settings.timestamps
+    (stamped.base / "backdated.pdf").write_bytes(
+        repack(attachments_of(pack), stamped.signers["engineer"], authority, at=yesterday)
+    )
+    assert "not the time that it claims" in str(verify_pack(stamped.base / "backdated.pdf", trust=trust).faults)
+
+    shutil.copy(trust / "engineer.pem", trust / "timestamping/clock.pem")
+    assert "Clock, which is not trusted" in str(verify_pack(pack, trust=trust).faults)
+    shutil.rmtree(trust / "timestamping")
+    report = verify_pack(pack, trust=trust)
+    assert report.ok and "only claimed" in str(report.notes) and "Clock" not in str(report.notes)
+
+
+def test_a_token_that_was_changed_or_is_for_another_head(stamped):
+    path, checkpoint = latest_checkpoint(stamped)
+    token = b64decode(checkpoint.timestamp)
+    year = datetime.now(UTC).strftime("%Y%m").encode()
+    stamped.run()
+    for change in (
+        {"head": latest_checkpoint(stamped)[1].head},
+        {"timestamp": b64encode(token.replace(year, b"200101", 1)).decode()},
+        {"timestamp": b64encode(token[:200]).decode()},
+    ):
+        path.write_bytes(seal(checkpoint.model_copy(update=change), stamped.signers["engineer"]).line)
+        assert "The timestamp in" in stamped.faults()
+
+
+def test_an_authority_that_is_down_loses_no_run(ready, tmp_path):
+    with running_authority(tmp_path) as url:
+        use_authority(ready, url, tmp_path)
+    ready.run()
+    assert "has no timestamp" in ready.warnings[0] and ready.faults() == ""
+    with pytest.raises(SignoffError, match="gave no token"):
+        ready.pack()
+
+
+def test_without_an_authority_nothing_is_called(ready, monkeypatch):
+    calls = []
+    for name in ("connect", "connect_ex"):
+        monkeypatch.setattr(socket.socket, name, lambda *arguments: calls.append(arguments))
+    ready.run()
+    report = verify_pack(ready.pack(), project=ready.project)
+    assert report.ok and "only claimed" in str(report.notes) and not calls
