@@ -169,3 +169,16 @@ def test_a_database_in_another_encoding(postgres, tmp_path):
         connection.execute("CREATE TABLE t AS SELECT chr(252) AS v")
     with opened(f"{postgres.url}/latin") as source:
         assert values(stage(source, "t", tmp_path), "v") == ["ü"]
+
+
+def test_a_foreign_table_says_that_it_is_outside_the_snapshot(postgres, tmp_path):
+    remote = f"host '127.0.0.1', port '{postgres.port}', dbname '{postgres.database(NUMBERS).name}'"
+    database = postgres.database(
+        "CREATE EXTENSION postgres_fdw",
+        f"CREATE SERVER remote FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({remote})",
+        "CREATE USER MAPPING FOR postgres SERVER remote OPTIONS (user 'postgres')",
+        "CREATE FOREIGN TABLE t (id int) SERVER remote",
+    )
+    with opened(database.url) as source:
+        staged = stage(source, "t", tmp_path)
+    assert staged.rows == 3000 and "outside the snapshot" in staged.position

@@ -25,12 +25,13 @@ def listening(port):
 def trino(folder):
     """Yields a URL, and a function that runs a statement. So do the others."""
     driver, launcher, port = pytest.importorskip("trino"), installed("trino-server"), free_port()
+    hive = (folder / "hive").as_uri()
     settings = {
         "node.properties": "node.environment=test\nnode.bind-ip=127.0.0.1\nnode.internal-address=127.0.0.1",
         "jvm.config": "-Xmx1G\n-XX:TieredStopAtLevel=1",
         "config.properties": f"http-server.http.port={port}\ndiscovery.uri=http://127.0.0.1:{port}",
         "catalog/memory.properties": "connector.name=memory",
-        "catalog/hive.properties": f"connector.name=hive\nhive.metastore=file\nhive.metastore.catalog.dir={folder}/hive",
+        "catalog/hive.properties": f"connector.name=hive\nhive.metastore=file\nhive.metastore.catalog.dir={hive}",
     }
     (folder / "etc/catalog").mkdir(parents=True)
     for name, content in settings.items():

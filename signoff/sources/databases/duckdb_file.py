@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
@@ -17,8 +18,9 @@ from signoff.sources.databases.fields import Field, from_arrow
 from signoff.sources.databases.scope import Scope, TableName
 from signoff.sources.databases.session import Batches, Row, Session
 from signoff.sources.duck_types import column_of, delivered
+from signoff.sources.source import Request, Staged
 
-_MEMORY = 2**29
+_LEAST_MEMORY = 2**27
 # Arrow or Parquet has no type that is sure to bring these back as they were.
 _SPELT_OUT = ("uuid", "time", "time_ns", "timestamp_s", "timestamp_ms", "timestamptz_ns")
 
@@ -50,16 +52,22 @@ class DuckDBFile(Database):
         self._spill = tempfile.TemporaryDirectory(prefix="signoff-")
         before, mark, after = str(self._path).partition("?")  # DuckDB puts its log's suffix before a question mark.
         logs = [Path(f"{before}.wal{suffix}{mark}{after}") for suffix in ("", ".checkpoint", ".recovery")]
-        self._db = duck.connect(Path(self._spill.name), _MEMORY, [self._path, *logs])
+        self._db = duck.connect(Path(self._spill.name), _LEAST_MEMORY, [self._path, *logs])
         # Views name their tables by the file's stem, as DuckDB does when it opens the file itself.
         stem = self._path.name.split(".")[0]
         self._alias = f"{stem}_db" if stem.lower() in ("", "main", "temp", "system", "memory") else stem
         self._identity = Identity(system="duckdb", location=str(self._path), version=duckdb.__version__)
         super().__init__(name, connection)
 
+    def stage(self, request: Request) -> Staged:
+        with self.session() as session:
+            session.driver.execute(f"SET memory_limit = '{max(request.memory, _LEAST_MEMORY)} bytes'")
+        return super().stage(request)
+
     def close(self) -> None:
         super().close()
-        self._db.close()
+        with suppress(duckdb.Error):  # A reader that is still stopping closes its own session.
+            self._db.close()
         self._spill.cleanup()
 
     def _connect(self) -> Session:

@@ -133,7 +133,7 @@ class Postgres(Database):
 
     def _fields(self, scope: Scope) -> Iterable[Field]:
         if scope.table:
-            self._refuse_swapped(scope.table)
+            self._kind_if_intact(scope.table)
             given = (
                 "SELECT attnum, CAST(attname AS text), atttypid, atttypmod, attnotnull FROM pg_attribute "
                 f"WHERE attrelid = {self._oid(scope.table)} AND attnum > 0 AND NOT attisdropped"
@@ -196,16 +196,17 @@ class Postgres(Database):
         return self._moment if stored == [(True,)] else None
 
     def position(self, scope: Scope) -> str | None:
-        for table in self._scanned(scope):
-            self._refuse_swapped(table)
-        return None
+        kinds = {self._kind_if_intact(table) for table in self._scanned(scope)}
+        return "outside the snapshot, since a foreign table lies on another server" if "f" in kinds else None
 
-    def _refuse_swapped(self, table: TableName) -> None:
+    def _kind_if_intact(self, table: TableName) -> str:
         # TRUNCATE and ALTER TABLE swap a table's file, which an older snapshot then sees as empty.
-        intact = "relfilenode = 0 OR relfilenode = pg_relation_filenode(oid)"
-        if self.query(f"SELECT {intact} FROM pg_class WHERE oid = {self._oid(table)}") != [(True,)]:
+        intact = "relfilenode IN (0, pg_relation_filenode(oid))"
+        kinds = self.query(f"SELECT CAST(relkind AS text) FROM pg_class WHERE oid = {self._oid(table)} AND {intact}")
+        if not kinds:
             cause = f"`{'.'.join(table)}` was truncated, rewritten or replaced after the snapshot was taken"
             raise SignoffError(cause, "Run again.", place=self._place)
+        return str(kinds[0][0])
 
     def _oid(self, table: TableName) -> str:
         return f"CAST({self.literal(self._table_sql(table, None))} AS regclass)"
