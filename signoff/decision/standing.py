@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date
+from datetime import date
 from functools import cached_property
 
 from signoff.contract.exceptions import OwnedException
@@ -181,7 +181,7 @@ class Standing:
             and run.finished <= sign_off.head.sequence
             and self.agreement.agreed_since.get(self.terms.id, filed.position) < filed.position
             and not self._setback_after(run)
-            and not self._expired(run, max(sign_off.at, run.finished_at).astimezone(UTC).date())
+            and not self._expired(run, max(sign_off.at, run.finished_at).date())
         )
 
 

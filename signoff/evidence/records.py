@@ -1,8 +1,9 @@
 """What all signed records share, and the two that only point at the ledger: checkpoints and pack manifests."""
 
+from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AwareDatetime, Field
+from pydantic import AfterValidator, AwareDatetime, Field
 
 from signoff.contract.base import Id, Model
 from signoff.evidence.terms import Digest, Terms
@@ -45,13 +46,19 @@ class Row(NamedTuple):
     annex: bytes | None
 
 
+def _in_utc(moment: datetime) -> datetime:
+    if moment.utcoffset():
+        raise ValueError("must be in UTC")
+    return moment
+
+
 class Record(Model):
     version: Literal[1]
     project: str
     by: Id
     certificate: str
     """The signer's, as DER in base64."""
-    at: AwareDatetime
+    at: Annotated[AwareDatetime, AfterValidator(_in_utc)]
     """By the signer's own clock, so only a claim."""
 
 

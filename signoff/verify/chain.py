@@ -20,6 +20,9 @@ from signoff.verify.register import Register
 from signoff.verify.report import FaultError, Step
 from signoff.verify.results import check_result
 
+# Statements on other branches, which the signer of one may have seen and the ledger has not.
+_MOST_UNSEEN = 1_000_000
+
 
 @contextmanager
 def blaming(step: Step, what: str) -> Iterator[None]:
@@ -38,6 +41,8 @@ class Chain:
     """The names that the project has had."""
     register: Register = field(default_factory=Register)
     statements: dict[str, Filed[Statement]] = field(default_factory=dict)
+    serial: int = 0
+    """The largest among the statements."""
     runs: dict[str, Run] = field(default_factory=dict)
     explanations: list[Explained] = field(default_factory=list)
     frozen: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -109,6 +114,8 @@ class Chain:
         """Add a statement whose signature has been checked. If it is refused, nothing has changed."""
         if name in self.statements:
             raise BadRecordError("repeats an earlier statement")
+        if statement.serial > self.serial + _MOST_UNSEEN:
+            raise BadRecordError("has a serial that would leave no room for later statements")
         register = Register(list(self.register.people))
         if isinstance(statement, KeyChange):
             register.change(statement, self.approvers())
@@ -117,7 +124,7 @@ class Chain:
             if isinstance(statement, Approval):
                 check_terms(statement.terms, statement.project)
             self._agreements.pop(statement.contract, None)
-        self.register = register
+        self.register, self.serial = register, max(self.serial, statement.serial)
         self.statements[name] = Filed(name, position, statement)
 
     def _check_signer(self, entry: Entry) -> None:

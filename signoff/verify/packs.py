@@ -1,7 +1,8 @@
 """Check a pack from its own bytes, with neither ledger nor git."""
 
 from dataclasses import dataclass
-from datetime import UTC, timedelta
+from datetime import timedelta
+from io import BytesIO
 from pathlib import Path
 
 from signoff.canonical import sha256
@@ -78,7 +79,7 @@ def open_pack(content: bytes, name: str, report: Report) -> OpenedPack:
     report.passed.add(Step.ATTACHMENTS)
     chain = _replay(pdf.attachments.get(LEDGER, b""), manifest)
     dossier = chain.dossier(manifest.project, {terms.contract_id: terms for terms in manifest.current})
-    decision = decide(dossier, manifest.at.astimezone(UTC).date(), manifest.scope)
+    decision = decide(dossier, manifest.at.date(), manifest.scope)
     _check_runs(pdf.attachments, chain, decision)
     if decision.decision != manifest.decision:
         claimed, found = HEADLINES[manifest.decision], HEADLINES[decision.decision]
@@ -88,7 +89,7 @@ def open_pack(content: bytes, name: str, report: Report) -> OpenedPack:
 
 def check_timestamps(pack: OpenedPack, trust: Trust, report: Report) -> None:
     attested = []
-    for line in pack.pdf.attachments.get(TIMESTAMPS, b"").splitlines():
+    for line in BytesIO(pack.pdf.attachments.get(TIMESTAMPS, b"")):
         with blaming(Step.TIMESTAMPS, f"A line of {TIMESTAMPS}"):
             checkpoint = Sealed.parse(line).open(Checkpoint)
             if not pack.chain.holds(checkpoint.head) or not pack.chain.register.knows(
@@ -126,7 +127,7 @@ def _read_manifest(pdf: SignedPdf) -> Manifest:
 
 def _replay(ledger: bytes, manifest: Manifest) -> Chain:
     chain = Chain()
-    for sequence, line in enumerate(ledger.splitlines(), start=1):
+    for sequence, line in enumerate(BytesIO(ledger), start=1):
         with blaming(Step.CHAIN, f"Entry {sequence}"):
             sealed = Sealed.parse(line)
         chain.take(Row(sequence, sealed.id, sealed.payload, b"".join(sealed.signatures), None), annexed=False)

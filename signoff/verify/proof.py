@@ -5,6 +5,7 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from functools import lru_cache
+from io import BytesIO
 from typing import NamedTuple
 
 from signoff.contract.loading import parse
@@ -32,9 +33,9 @@ def write_objects(objects: Iterable[tuple[str, GitObject]]) -> bytes:
 
 def read_objects(text: bytes) -> dict[str, GitObject]:
     objects = {}
-    for line in text.splitlines():
+    for line in BytesIO(text):
         try:
-            kind, name, content = line.decode("ascii").split(" ")
+            kind, name, content = line.decode("ascii").split()
             objects[name] = GitObject(kind, b64decode(content, validate=True))
         except ValueError:
             raise BadRecordError("has git objects that cannot be read") from None

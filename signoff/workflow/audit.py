@@ -15,7 +15,7 @@ from signoff.verify.chain import Chain
 from signoff.verify.checkpoints import check_checkpoint
 from signoff.verify.report import FaultError, Report, Step
 from signoff.verify.trust import unexplained_changes
-from signoff.workflow.memory import Memory
+from signoff.workflow.memory import WORTH_SAVING, Memory
 from signoff.workflow.project import APPROVALS, CHECKPOINTS, Project
 from signoff.workflow.survey import Found, Stamps, Survey, read_records
 
@@ -73,7 +73,7 @@ class Audit:
             self.report.fail(Step.PEOPLE, change)
         if self.detached:
             self.report.halt(FaultError(Step.CHECKPOINTS, _NO_LEDGER))
-        elif self.survey.shallow:
+        if self.survey.shallow:
             self.report.undecidable = self.report.ok
             self.report.fail(Step.CHECKPOINTS, _SHALLOW)
         self.memory.commit = self.survey.commit
@@ -156,6 +156,7 @@ class Audit:
                 self.witnessed.append(checkpoint.head)
             elif attested := check_checkpoint(checkpoint, found.name, self.chain, self.survey.trust, self.report):
                 self.timestamps[sealed.line] = attested
+                self.memory.effort += WORTH_SAVING
             if not found.historic:
                 self.memory.files[found.path] = self.survey.checkpoints[found.path]
 
@@ -166,6 +167,7 @@ class Audit:
                 self.report.note(Step.FINDINGS, f"{path} belongs to no run of this ledger. Ask where it comes from.")
             elif run and run.findings and (digest := file_digest(self.project.root / path)):
                 self.memory.files[path] = self.survey.findings[path]
+                self.memory.effort += (self.project.root / path).stat().st_size // 2**20
                 if digest != run.findings:
                     self.report.fail(Step.FINDINGS, f"{path} is not what run {run.id} wrote. Restore or delete it.")
 

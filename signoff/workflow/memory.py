@@ -16,7 +16,7 @@ from signoff.ledger.store import Store
 from signoff.verify.chain import Chain
 from signoff.workflow.survey import Stamps
 
-# A shorter ledger is verified whole each time, which is as quick.
+# Evidence that takes less effort is verified whole each time, which is as quick.
 WORTH_SAVING = 50
 
 
@@ -33,12 +33,15 @@ class Memory:
     """Up to where git's history has been read."""
     files: Stamps = field(default_factory=dict)
     """Those that were found in order, and can only stop being so by changing."""
+    effort: int = 0
+    """What verifying took: one for each entry, and for each MiB that was hashed."""
     unfiled: dict[str, str] = field(default_factory=dict)
     """By envelope, the paths of statements in git's history that the ledger has not filed."""
 
     def take(self, row: Row) -> Entry:
         entry = self.chain.take(row)
         self.rows = _fold(self.rows, row)
+        self.effort += 1 + len(row.annex or b"") // 2**20
         return entry
 
     def matches(self, store: Store, stamp: str) -> bool:
@@ -51,7 +54,7 @@ class Memory:
         return digest == self.rows
 
     def save(self, path: Path) -> None:
-        if len(self.chain.ids) >= WORTH_SAVING:
+        if self.effort >= WORTH_SAVING:
             # It only saves time, so a folder that cannot be written is no fault.
             with suppress(OSError):
                 write_file(path, _adapter().dump_json(self), mode=0o600)

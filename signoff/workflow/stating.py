@@ -1,5 +1,6 @@
 """Sign a statement into approvals/, and file it at once where the ledger is within reach."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -31,6 +32,9 @@ def statement_path(name: str, statement: Statement) -> str:
 def require_text(text: str, option: str) -> str:
     if not text.strip():
         raise SignoffError(f"{option} is empty", "Say why, for whoever reads the record later.")
+    # Bytes that are not in the terminal's encoding arrive as lone surrogates, which JSON cannot hold.
+    if re.search("[\ud800-\udfff]", text):
+        raise SignoffError(f"{option} is not in this terminal's encoding", "Type it in UTF-8.")
     return text.strip()
 
 
@@ -52,7 +56,7 @@ class Desk:
             self.audit.require_sound()
 
     def heading(self, signer: Signer) -> StatementHeading:
-        serial = max((filed.statement.serial for filed in self.audit.chain.statements.values()), default=0) + 1
+        serial = self.audit.chain.serial + 1
         return StatementHeading(
             **heading(self.audit.survey.project, signer), serial=serial, head=self.audit.latest_head
         )

@@ -10,14 +10,16 @@ import sys
 from cryptography.hazmat.primitives.serialization import load_der_private_key
 
 from signoff.errors import SignoffError
-from signoff.ledger import schema  # noqa: F401 - loaded once, for all children
 from signoff.ledger.store import Store
 from signoff.signing.keyring import Signer
 from signoff.workflow import approve, pack, run, sign
 from tests.projects import Team
 
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload([__name__, "git", "weasyprint", "psycopg"])
+# What the workflows import late, loaded once for all children. One that is not installed is passed over.
+_LATE = ["git", "pandas", "psycopg", "sqlalchemy.dialects.sqlite", "sqlalchemy.dialects.postgresql", "weasyprint"]
+_LATE += [f"signoff.{name}" for name in ("compare.findings_file", "ledger.schema", "sources.local.source")]
+_PROCESSES.set_forkserver_preload([__name__, "pyarrow.csv", "pyarrow.compute", "pyarrow.parquet", *_LATE])
 _STEPS = [(os, "fsync"), (os, "replace"), (Store, "append"), (run, "compare")]
 REFUSED = 2
 

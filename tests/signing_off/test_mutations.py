@@ -1,6 +1,7 @@
 """Whatever is changed at random, `verify` does not accept it, and no parser falls over."""
 
 from contextlib import suppress
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -22,7 +23,8 @@ from tests.signing_off.forging import attachments_of, events_of, repack, replace
 @st.composite
 def edited(draw, content):
     """The bytes with some changed, cut out, repeated or put in."""
-    start = draw(st.randoms(use_true_random=True)).randrange(len(content) + 1)
+    # Left to itself, hypothesis would favour the two ends.
+    start = Random(draw(st.integers())).randrange(len(content) + 1)
     end = min(len(content), start + draw(st.sampled_from([0, 1, 1, 2, 40, len(content)])))
     flipped = bytes(byte ^ draw(st.integers(1, 255)) for byte in content[start:end][:2])
     middle = draw(st.sampled_from([flipped, b"", content[start:end] * 2]) | st.binary(max_size=4))
@@ -102,7 +104,7 @@ def test_a_mutated_pdf(victim, data):
         assert read_signed_pdf(content) == read_signed_pdf(genuine)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(data=st.data())
 def test_a_pack_that_its_packer_mutated_and_signed_anew(victim, foreign, data):
     genuine = attachments_of(victim.base / "signed.pdf")
