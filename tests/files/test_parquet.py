@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from decimal import Decimal
 
@@ -91,7 +92,7 @@ def test_a_part_without_a_type_for_a_column(tmp_path):
     save_arrow(tmp_path, "t/a.parquet", {"id": [1], "x": [None]})
     save_arrow(tmp_path, "t/b.parquet", {"id": [2], "x": [0.5]})
     read = Read(tmp_path, "t")
-    assert (read.types["x"], read.rows) == ("float", [("1", None), ("2", "0.5")])
+    assert (read.types["x"], sorted(read.rows)) == ("float", [("1", None), ("2", "0.5")])
 
 
 @pytest.mark.parametrize(
@@ -111,7 +112,7 @@ def test_only_folders_inside_the_table_give_columns(tmp_path):
     assert source(root).tables() == ["t"]
     read = Read(root)
     assert read.types == {"id": "integer", "city": None, "zip": None}
-    assert read.rows == [("1", "São/P", "0171"), ("2", None, "2")]
+    assert sorted(read.rows) == [("1", "São/P", "0171"), ("2", None, "2")]
 
 
 @pytest.mark.parametrize("name", ["a[1]", "a*", "a?", 'it\'s "q"', "Übersicht 2026", "{a,b}", "a\\b"])
@@ -188,6 +189,14 @@ def test_a_file_that_changes_under_the_run(tmp_path):
 
 def test_columns_that_differ_only_in_case(tmp_path):
     assert "two columns" in refusal(save_arrow(tmp_path, "t.parquet", {"a": [1], "A": [2]})).cause
+
+
+def test_several_threads_at_once(tmp_path):
+    content = save_parquet(tmp_path, "t0.parquet", "SELECT 1 AS id").read_bytes()
+    names = [save(tmp_path, f"t{number}.parquet", content).stem for number in range(200)]
+    files = source(tmp_path)
+    with ThreadPoolExecutor(8) as pool:
+        assert [each.name for each in pool.map(lambda name: files.describe(Relation(table=name)), names)] == names
 
 
 def test_closing_stops_the_reading(tmp_path):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from threading import RLock
+from threading import Lock
 
 import duckdb
 
@@ -27,7 +27,7 @@ class Catalog:
     def __init__(self, path: Path, connection: Connection) -> None:
         self._path = path
         self._connection = connection
-        self._lock = RLock()
+        self._lock = Lock()
         self._db: Database | None = None
         self._paths: dict[str, list[Path]] = {}
         self._tables: dict[_Entry, FileTable] = {}
@@ -38,14 +38,11 @@ class Catalog:
     def find(self, name: str | None) -> FileTable:
         with self._lock:
             entry = self._entry(name or _stem(self._path))
-            if entry not in self._tables:
-                self._tables[entry] = self._open(entry)
-            return self._tables[entry]
+            return self._tables.get(entry) or self._tables.setdefault(entry, self._open(entry))
 
     def close(self) -> None:
-        with self._lock:
-            if self._db:
-                self._db.close()
+        # DuckDB refuses to close under a thread that is still reading, so the last one to let go closes it.
+        self._db, self._tables = None, {}
 
     def _entries(self) -> list[_Entry]:
         return [entry for path in entries(self._path) for entry in self._within(path)]
