@@ -4,10 +4,10 @@ from decimal import Context, Decimal
 from functools import reduce
 
 from signoff.canonical import number_text
-from signoff.contract.base import MOST_DIGITS
-from signoff.contract.columns import Tolerance
 from signoff.compare.session import any_of
 from signoff.compare.values import Typed, decimal_store
+from signoff.contract.base import MOST_DIGITS
+from signoff.contract.columns import Tolerance
 
 # Python rounds Decimal arithmetic to 28 digits unless told otherwise.
 EXACT = Context(prec=100_000)

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from signoff.compare.normalising import normalised
-from signoff.compare.plan import Plan
+from signoff.compare.plan import Plan, SideRows
 from signoff.compare.session import Session, listed
 from signoff.compare.staged_side import StagedSide, Wish
 from signoff.compare.transforms import localised, written_value
 from signoff.compare.typing_rules import as_compared, source_values
 from signoff.compare.values import Typed, convert
-from signoff.contract.names import find, fold, require
 from signoff.contract.columns import ColumnRule
+from signoff.contract.names import find, fold, require
 from signoff.contract.tables import Role, Watermark
 from signoff.errors import SignoffError
 from signoff.sources.duck import literal
@@ -47,8 +47,10 @@ def bound(
     applied = _applied(session, plan, watermark, aids, stamp, zone)
     recent = f"SELECT DISTINCT {names} FROM ({changes}) WHERE {_after(when, applied)}"
     sides = {
-        role: replace(
-            side, relation=session.view(f"{role}_bounded", f"FROM {side.relation} WHERE NOT {plan.listed_in(late)}")
+        role: SideRows(
+            session.view(f"{role}_bounded", f"FROM {side.relation} WHERE NOT {plan.listed_in(late)}"),
+            side.content,
+            side.extras,
         )
         for role, side in plan.sides.items()
     }

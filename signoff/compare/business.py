@@ -1,7 +1,8 @@
 """A table's measures, invariants and corrections, from finding to figures."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from signoff.compare.found import Found, stated
 from signoff.compare.invariants import violations
@@ -19,10 +20,16 @@ from signoff.sources.duck import blaming
 
 class BusinessChecks:
     def __init__(
-        self, session: Session, plan: Plan, plans: Mapping[str, Plan | None], tell: Callable[[str], None]
+        self,
+        session: Session,
+        plan: Plan,
+        plans: Mapping[str, Plan | None],
+        stayed: Mapping[str, Sequence[Path]],
+        tell: Callable[[str], None],
     ) -> None:
         self.session = session
         self.plan = plan
+        self.stayed = stayed
         self.sets: list[Found] = []
         self._measures: list[Measured | MeasureResult] = []
         for measure in plan.table.measures:
@@ -38,7 +45,7 @@ class BusinessChecks:
         name = formula.measure.id
         try:
             with blaming(f"measure `{name}` does not work"):
-                measured = measure_table(self.session, self.plan, formula)
+                measured = measure_table(self.session, self.plan, formula, self.stayed.get(name, ()))
         except Unfit as unfit:
             self.sets.append(stated(self.session, [Finding(kind="measure_variance", check=name, detail=str(unfit))]))
             reads = dict.fromkeys(formula.labels, ())
@@ -87,7 +94,9 @@ class BusinessChecks:
                 everything = listed(f"{column.normal().sql} AS n{column.number}" for column in plan.columns)
                 taken = listed(f"{prefix}{column.number}" for column in plan.columns)
                 rest = f"(SELECT {everything} FROM {relation} EXCEPT ALL SELECT {taken} {covered})"
-            groups[side] = group(self.session, measured.formula, values, rest, side)
+            groups[side] = group(
+                self.session, measured.formula, values, rest, side, self.stayed.get(measured.formula.measure.id, ())
+            )
         return groups
 
     def invariants(self) -> tuple[InvariantResult, ...]:
@@ -105,7 +114,8 @@ class BusinessChecks:
 def corrections(session: Session, plan: Plan, memory: int, tell: Callable[[str], None]) -> Found:
     """Each row that differs between the target and the corrected version, at any tier."""
     residue = sift(session, plan, plan.sides["target"].relation, plan.sides["corrected"].relation, memory, tell)
-    query = f"SELECT * REPLACE ('correction' AS kind), kind AS cause FROM {differences(session, plan, residue)} WHERE kind IS NOT NULL"
+    differing = f"FROM {differences(session, plan, residue)} WHERE kind IS NOT NULL"
+    query = f"SELECT * REPLACE ('correction' AS kind), kind AS cause {differing}"
     found = row_findings(plan, session.view("corrections", query))
     detail = """CASE cause WHEN 'missing_target' THEN 'The correction removes this row.'
         WHEN 'unexpected_target' THEN 'The correction adds this row.'

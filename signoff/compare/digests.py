@@ -1,6 +1,6 @@
 """The text of a row, and the digests made from it. docs/algorithm.md gives the format."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from signoff.canonical import canonical_json, sha256
@@ -21,7 +21,7 @@ def _field(value: Typed) -> str:
     return f"coalesce({text}, '%00')"
 
 
-def in_order(content: Mapping[str, Typed]) -> list[str]:
+def in_order(content: Iterable[str]) -> list[str]:
     """The columns in an order that neither their position nor their naming convention changes."""
     return sorted(content, key=lambda name: (fold(name), name))
 

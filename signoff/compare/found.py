@@ -51,8 +51,8 @@ class Found:
 
     def counts(self, session: Session) -> list[tuple[Any, ...]]:
         """Kind, exception and number."""
-        query = f"SELECT kind, ({self.exception})::VARCHAR, count(*) FROM {self.relation} WHERE kind IS NOT NULL GROUP BY ALL"
-        return session.run(query, logged=False)
+        query = f"SELECT kind, ({self.exception})::VARCHAR, count(*) FROM {self.relation}"
+        return session.run(f"{query} WHERE kind IS NOT NULL GROUP BY ALL", logged=False)
 
     @property
     def order(self) -> str:
@@ -64,16 +64,15 @@ class Found:
             f"{{'name': {literal(part.name)}, 'value': {part.shown or part.value.shown}}}" for part in self.key
         )
         return f"""SELECT kind::VARCHAR AS kind, ({self.exception})::VARCHAR AS exception,
-            {literal(self.check)}::VARCHAR AS "check", ({self.side})::VARCHAR AS side, ({self.detail})::VARCHAR AS detail,
-            ({key})::{_KEY} AS key, ({self.columns})::{_COLUMNS} AS columns, ({self.groups})::{_GROUPS} AS groups
+            {literal(self.check)}::VARCHAR AS "check", ({self.side})::VARCHAR AS side,
+            ({self.detail})::VARCHAR AS detail, ({key})::{_KEY} AS key,
+            ({self.columns})::{_COLUMNS} AS columns, ({self.groups})::{_GROUPS} AS groups
             FROM {relation}"""
 
     def first(self, session: Session, kinds: Iterable[str]) -> list[Finding]:
         """The first of each kind, in key order. Covered findings never crowd out uncovered ones."""
-        chosen = " UNION ALL ".join(
-            f"(FROM {self.relation} WHERE kind = '{kind}' ORDER BY ({self.exception}) IS NOT NULL, {self.order} LIMIT {SHOWN})"
-            for kind in kinds
-        )
+        first = f"ORDER BY ({self.exception}) IS NOT NULL, {self.order} LIMIT {SHOWN}"
+        chosen = " UNION ALL ".join(f"(FROM {self.relation} WHERE kind = '{kind}' {first})" for kind in kinds)
         rows = session.run(f"{self.rows(f'({chosen})')} ORDER BY {self.order}", logged=False) if chosen else []
         return [as_finding(*row[:7]) for row in rows]
 

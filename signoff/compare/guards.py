@@ -7,10 +7,12 @@ from signoff.contract.tables import Table
 from signoff.evidence.findings import Finding
 
 
-def same_source(described: Described, systems: set[str]) -> Iterator[Finding]:
+def same_source(described: Described) -> Iterator[Finding]:
     source, target = (described.descriptions[side].origins for side in ("source", "target"))
     # Two queries or views may fairly share a lookup table, if each also reads something of its own.
-    plain_files = systems == {"files"} and not any(relation.query for relation in described.relations.values())
+    plain_files = described.systems == {"files"} and not any(
+        relation.query for relation in described.relations.values()
+    )
     if source & target and (plain_files or source <= target or target <= source):
         yield Finding(kind="same_source", detail="Both sides read the same data, so their being equal proves nothing.")
 

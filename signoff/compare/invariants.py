@@ -94,7 +94,8 @@ def _run(
         return _of_query(session, invariant, side, written(root.this))
     selection, unfit = named(plan)
     carried = listed(f'{value.sql} AS "#{number}"' for number, value in enumerate(plan.visible(side).values()))
-    rows = f'(SELECT {selection}, {unfit} AS "#unfit", {carried} FROM {plan.sides[side].relation}) AS {quote(plan.table.id)}'
+    rows = f'(SELECT {selection}, {unfit} AS "#unfit", {carried} FROM {plan.sides[side].relation})'
+    rows += f" AS {quote(plan.table.id)}"
     _divide_within(session, root, rows)
     if session.stores(f"SELECT {written(root)} FROM {rows}")[0][1] != "BOOLEAN":
         raise SignoffError(f"`holds` of invariant `{invariant.id}` is not true or false", "Make it a condition.")
@@ -135,7 +136,8 @@ def _orphans(plan: Plan, reference: Reference, side: Side, plans: Mapping[str, P
         )
         for child, name in zip(reference.columns, reference.to or parent.table.key, strict=True)
     ]
-    parents = f"SELECT {listed(f'{value.sql} AS p{n}' for n, (_, value) in enumerate(pairs))} FROM {parent.sides[side].relation}"
+    keys = listed(f"{value.sql} AS p{number}" for number, (_, value) in enumerate(pairs))
+    parents = f"SELECT {keys} FROM {parent.sides[side].relation}"
     columns = listed(f"{value.sql} AS c{number}" for number, value in enumerate(ours.values()))
     same = all_of(f"{value.sql} = p{number}" for number, (value, _) in enumerate(pairs))
     filled = all_of(f"{value.sql} IS NOT NULL" for value, _ in pairs)

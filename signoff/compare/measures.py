@@ -1,8 +1,9 @@
 """Totals on each side, compared overall and at each grain."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from sqlglot import exp
 
@@ -17,7 +18,7 @@ from signoff.contract.columns import Tolerance
 from signoff.contract.names import find, fold, require
 from signoff.contract.tables import Role
 from signoff.errors import SignoffError
-from signoff.sources.duck import literal
+from signoff.sources.duck import literal, parquet_scan
 
 
 class Unfit(Exception):
@@ -60,8 +61,15 @@ class Groups:
     value: Typed
 
 
-def group(session: Session, formula: Formula, values: Mapping[str, Typed], relation: str, role: str) -> Groups:
-    """One pass over a side, for every grain."""
+def group(
+    session: Session,
+    formula: Formula,
+    values: Mapping[str, Typed],
+    relation: str,
+    role: str,
+    stayed: Sequence[Path] = (),
+) -> Groups:
+    """One pass over a side, for every grain. `stayed` holds the groups of the rows that a server added up."""
     look_up = by_name(values, f"{role} column")
     for column in formula.reads:
         value = look_up(column)
@@ -77,14 +85,48 @@ def group(session: Session, formula: Formula, values: Mapping[str, Typed], relat
         figure = bind(session, relation, tree, look_up).value.spell()
     labels = [bind(session, relation, label, look_up).value for label in formula.labels.values()]
     names = [f"g{number}" for number in range(len(labels))]
+    if stayed:
+        relation, figure = _with_stayed(tree, look_up, labels, relation, stayed)
+        labels = [Typed(f"label{number}", label.type) for number, label in enumerate(labels)]
     labelled = listed(["*", *(f"{label.sql} AS {name}" for label, name in zip(labels, names, strict=True))])
     texts = (f"{label.at(name).text} AS {name}" for label, name in zip(labels, names, strict=True))
     depth = f"{len(names)} - bit_count(grouping({listed(names)}))" if names else "0"
-    query = f"SELECT {listed([f'{depth} AS depth', *texts, f'{figure.sql} AS value'])} FROM (SELECT {labelled} FROM {relation})"
+    selection = listed([f"{depth} AS depth", *texts, f"{figure.sql} AS value"])
+    query = f"SELECT {selection} FROM (SELECT {labelled} FROM {relation})"
     table = session.table(f"{role}_groups", f"{query} GROUP BY ROLLUP ({listed(names)})" if names else query)
     return Groups(
         table, tuple(Typed(name, label.type) for label, name in zip(labels, names, strict=True)), figure.at("value")
     )
+
+
+def _with_stayed(
+    tree: exp.Expr,
+    look_up: Callable[[exp.Column], Typed],
+    labels: Sequence[Typed],
+    relation: str,
+    stayed: Sequence[Path],
+) -> tuple[str, Typed]:
+    """For a `sum` or a `count`: each row's part of it beside the server's, and the aggregate that adds them."""
+    summed = total(Typed("part", "decimal"))
+    if isinstance(tree, exp.Sum):
+        part = look_up(tree.this).text
+    else:
+        part = (
+            "'1'" if isinstance(tree.this, exp.Star) else f"CASE WHEN {look_up(tree.this).sql} IS NOT NULL THEN '1' END"
+        )
+        summed = f"coalesce({summed}, '0')"
+    ours = [*(f"{label.text} AS label{number}" for number, label in enumerate(labels)), f"{part} AS part"]
+    theirs = [*(_completed(f"g{number}::VARCHAR", label) for number, label in enumerate(labels)), "part::VARCHAR"]
+    rows = f"(SELECT {listed(ours)} FROM {relation} UNION ALL SELECT {listed(theirs)} FROM {parquet_scan(stayed)})"
+    return rows, Typed(summed, "decimal")
+
+
+def _completed(text: str, label: Typed) -> str:
+    """A server gives a year or a month as the start of its text."""
+    first = {"date": "0001-01-01", "timestamp": "0001-01-01 00:00:00", "timestamptz": "0001-01-01 00:00:00+00"}
+    if label.type not in first:
+        return text
+    return f"{text} || if(strlen({text}) <= 10, substr('{first[label.type]}', strlen({text}) + 1), '')"
 
 
 def same_group(groups: Groups, one: str, other: str) -> str:
@@ -108,9 +150,10 @@ class Measured:
         return [*self.grains, *([self.spikes] if self.spikes else [])]
 
 
-def measure_table(session: Session, plan: Plan, formula: Formula) -> Measured:
+def measure_table(session: Session, plan: Plan, formula: Formula, stayed: Sequence[Path]) -> Measured:
     groups = {
-        role: group(session, formula, plan.visible(role), side.relation, role) for role, side in plan.sides.items()
+        role: group(session, formula, plan.visible(role), side.relation, role, stayed)
+        for role, side in plan.sides.items()
     }
     source, target, measure = groups["source"], groups["target"], formula.measure
     if (measure.tolerance or measure.spike) and not source.value.is_number:
@@ -122,7 +165,8 @@ def measure_table(session: Session, plan: Plan, formula: Formula) -> Measured:
     labels = (f"coalesce(s.{label.sql}, t.{label.sql}) AS {label.sql}" for label in source.labels)
     relation = session.table(
         "measure",
-        f"""SELECT CASE WHEN s.depth IS NULL OR t.depth IS NULL OR NOT {any_of(equal)} THEN 'measure_variance' END AS kind,
+        f"""SELECT CASE WHEN s.depth IS NULL OR t.depth IS NULL OR NOT {any_of(equal)}
+                THEN 'measure_variance' END AS kind,
             {listed(["coalesce(s.depth, t.depth) AS depth", *labels])}, s.value AS s, t.value AS t,
             s.depth IS NOT NULL AS in_s, t.depth IS NOT NULL AS in_t
         FROM {source.relation} AS s FULL JOIN {target.relation} AS t ON {same_group(source, "s", "t")}""",
@@ -130,7 +174,7 @@ def measure_table(session: Session, plan: Plan, formula: Formula) -> Measured:
     measured = Measured(formula, groups, relation)
     for depth in range(len(source.labels) + 1):
         found = _findings(formula, source, f"(FROM {relation} WHERE depth = {depth})", depth, "measure_variance")
-        found.detail = "CASE WHEN NOT in_s THEN 'Only the target has this group.' WHEN NOT in_t THEN 'Only the source has this group.' END"
+        found.detail = "CASE WHEN in_s <> in_t THEN 'Only the ' || if(in_s, 'source', 'target') || ' has it.' END"
         measured.grains.append(found)
     if measure.spike:
         label, value = target.labels[0], target.value

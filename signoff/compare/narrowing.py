@@ -18,7 +18,7 @@ _BIGINT_DIGITS = 18
 class Survey:
     """What a column holds."""
 
-    misfits: bool
+    misfits: bool = False
     special: bool = False
     """NaN or an infinite number."""
     whole: int = 0
@@ -43,7 +43,7 @@ def survey(session: Session, relation: str, values: Sequence[Typed]) -> list[Sur
     texts = listed(f"{value.text} AS c{number}" for number, value in enumerate(values))
     questions = listed(_questions(Typed(f"c{number}", value.type)) for number, value in enumerate(values))
     answers = session.row(f"SELECT {questions} FROM (SELECT {texts} FROM {relation})", logged=False)
-    return [Survey(**{name: found or 0 for name, found in answer.items()}) for answer in answers]
+    return [Survey(**{name: found for name, found in answer.items() if found}) for answer in answers]
 
 
 def _questions(value: Typed) -> str:

@@ -36,6 +36,10 @@ def normalised(value: Typed, steps: Iterable[Step]) -> Typed:
     return value
 
 
+def step_name(step: Step) -> str:
+    return step if isinstance(step, str) else next(iter(type(step).model_fields))
+
+
 def _truncated(value: Typed, unit: str) -> Typed:
     if value.store == "TIMESTAMP":
         return value.at(f"date_trunc('{unit}', {value.sql})::TIMESTAMP")

@@ -3,7 +3,7 @@
 Patterns are advice. No verdict depends on them, and the rules that they name are never applied.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -12,7 +12,7 @@ from signoff.compare.arithmetic import difference, finite, rounded
 from signoff.compare.found import Found
 from signoff.compare.normalising import normalised
 from signoff.compare.plan import Compared, Plan
-from signoff.compare.rows import DIFFERENT
+from signoff.compare.rows import DIFFERENT, changed_columns
 from signoff.compare.session import Session, all_of, listed
 from signoff.compare.values import Typed
 from signoff.contract.columns import Step, Truncate
@@ -36,7 +36,21 @@ class _Cause:
     amount: str | None = None
 
 
-def diagnose(session: Session, column: Compared, found: Found) -> tuple[list[Pattern], str]:
+def diagnose_rows(
+    session: Session, plan: Plan, found: Found, differing: Sequence[Compared], *, none_match: bool
+) -> tuple[Pattern, ...]:
+    """Also lets each finding name its columns' patterns."""
+    patterns = [_no_keys_match(session, plan, found)] if plan.key and none_match else []
+    kinds = {}
+    for column in differing:
+        of_column, kinds[column.name] = _diagnose(session, column, found)
+        patterns += of_column
+    if kinds:
+        found.columns = changed_columns(plan, kinds)
+    return tuple(patterns)
+
+
+def _diagnose(session: Session, column: Compared, found: Found) -> tuple[list[Pattern], str]:
     """The patterns among the uncovered differences, and SQL for the kind of a row's pattern."""
     source, target = column.raw("s"), column.raw("t")
     test = f"kind = 'value_mismatch' AND m{column.number} = {DIFFERENT} AND ({found.exception}) IS NULL"
@@ -193,7 +207,8 @@ def _places(source: Typed, target: Typed) -> str:
 def _shortened(source: Typed, target: Typed) -> str:
     """SQL that is true where the value with fewer decimals could be the other one rounded."""
     gap = f"abs(TRY_CAST({target.sql} AS DOUBLE) - TRY_CAST({source.sql} AS DOUBLE))"
-    return f"(scale_of({source.text}) <> scale_of({target.text}) AND {gap} <= 0.5000001 * pow(10, -{_places(source, target)}))"
+    half = f"0.5000001 * pow(10, -{_places(source, target)})"
+    return f"(scale_of({source.text}) <> scale_of({target.text}) AND {gap} <= {half})"
 
 
 def _roundings(session: Session, source: Typed, target: Typed, rows: str) -> Iterator[_Cause]:
@@ -224,7 +239,7 @@ def _pairs(session: Session, source: Typed, target: Typed, rows: str) -> Iterato
         yield _Cause("pair", test, "have the same pair of values", "map: {...}")
 
 
-def no_keys_match(session: Session, plan: Plan, found: Found) -> Pattern:
+def _no_keys_match(session: Session, plan: Plan, found: Found) -> Pattern:
     """For a table in which no row found a partner."""
     examples = [
         session.row(

@@ -1,8 +1,9 @@
 """A table once its columns are typed: what every later step works from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from signoff.compare.normalising import normalised
 from signoff.compare.pairing import Pair
@@ -44,6 +45,11 @@ class SideRows:
     """What its fingerprint covers: each column that is not ignored, under its own type."""
     extras: Mapping[str, Typed]
     """The columns that are not compared but that a check reads."""
+    files: tuple[Path, ...] = ()
+    over: Callable[[Sequence[Path]], str] | None = None
+    """The relation's query for some of its files, where these are the user's own and need no work beforehand."""
+    origins: Mapping[str, str] = field(default_factory=dict)
+    """For the relation's columns that stand in `files` as they are, their names there."""
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from signoff.compare.narrowing import narrowed, survey
+from signoff.compare.normalising import step_name
 from signoff.compare.pairing import Pair, Pairing
 from signoff.compare.plan import Compared, Plan, SideRows
 from signoff.compare.session import Session, listed
 from signoff.compare.staged_side import StagedSide
 from signoff.compare.typing_rules import Agreed, Unlike, settle_types
 from signoff.compare.values import Typed, unify
+from signoff.contract.base import ColumnType
+from signoff.contract.columns import ColumnRule, Step, TypeRule
 from signoff.contract.model import Contract
 from signoff.contract.names import fold
 from signoff.contract.tables import Role, Table, step_fits
@@ -18,7 +22,8 @@ from signoff.errors import SignoffError
 from signoff.evidence.findings import Difference, Finding
 from signoff.sources.duck import blaming, parquet_scan
 
-_CHEAP = re.compile(r"r\d+|\(r\d+\)(::\w+)+")
+# A staged column, at most widened.
+_AS_STAGED = re.compile(r"\(?r(\d+)(\)::(BIGINT|DECIMAL\(\d+,\d+\)))?")
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ def prepare(
             selections[role].append(value)
         columns.append(_compared(contract, table, len(columns), pair, agreed[pair.name], values[0], pairing.key))
     rows = {
-        role: _side_rows(session, role, relations[role], selections[role], stored[role], contents[role], extras[role])
+        role: _side_rows(sides[role], relations[role], selections[role], stored[role], contents[role], extras[role])
         for role in sides
     }
     named = {column.name: column for column in columns}
@@ -75,9 +80,9 @@ def _among(name: str, names: Collection[str]) -> bool:
 
 def _worked_out(
     session: Session, side: StagedSide, values: Sequence[Typed]
-) -> tuple[str, dict[tuple[str, str], Typed]]:
-    """Compute what is dear once, not in each pass, and find quicker stores for what is spelt."""
-    if all(_CHEAP.fullmatch(value.sql) for value in values):
+) -> tuple[str, dict[tuple[str, ColumnType], Typed]]:
+    """Read text once, not in each pass, and find quicker stores for what is spelt."""
+    if not any(value.spelt for value in values):
         return side.relation, {(value.sql, value.type): value for value in values}
     names = {sql: f"c{number}" for number, sql in enumerate(dict.fromkeys(value.sql for value in values))}
     query = f"SELECT {listed(f'{sql} AS {name}' for sql, name in names.items())} FROM {side.relation}"
@@ -94,15 +99,14 @@ def _worked_out(
 
 
 def _side_rows(
-    session: Session,
-    role: Role,
+    side: StagedSide,
     relation: str,
     compared: Sequence[Typed],
     before: Mapping[str, Typed],
     content: Mapping[str, Typed],
     extras: Mapping[str, Typed],
 ) -> SideRows:
-    selection = [f"{value.sql} AS v{number}" for number, value in enumerate(compared)]
+    selection = {f"v{number}": value.sql for number, value in enumerate(compared)}
     # Unifying changes no canonical text, so a column that is compared as it stands needs no second place.
     places = {
         own.sql: value.at(f"v{number}")
@@ -112,23 +116,36 @@ def _side_rows(
     def place(value: Typed) -> Typed:
         if value.sql in places:
             return places[value.sql]
-        selection.append(f"{value.sql} AS x{len(selection)}")
-        return value.at(f"x{len(selection) - 1}")
+        selection[name := f"x{len(selection)}"] = value.sql
+        return value.at(name)
 
     content, extras = ({name: place(value) for name, value in named.items()} for named in (content, extras))
-    return SideRows(session.view(role, f"SELECT {listed(selection)} FROM {relation}"), content, extras)
+    select = f"SELECT {listed(f'{sql} AS {name}' for name, sql in selection.items())}"
+    view = side.session.view(side.role, f"{select} FROM {relation}")
+    if relation != side.relation:
+        return SideRows(view, content, extras)
+
+    def over(files: Sequence[Path]) -> str:
+        return f"{select} FROM (SELECT {side.selection} FROM {parquet_scan(files)})"
+
+    staged = {name: _AS_STAGED.fullmatch(sql) for name, sql in selection.items()}
+    origins = {name: list(side.columns)[int(match[1])] for name, match in staged.items() if match}
+    return SideRows(view, content, extras, side.staged.files, over if side.staged.in_place else None, origins)
+
+
+def steps_of(rule: ColumnRule, inherited: TypeRule) -> tuple[Step, ...]:
+    return inherited.normalize or () if rule.normalize is None else rule.normalize
 
 
 def _compared(
     contract: Contract, table: Table, number: int, pair: Pair, agreed: Agreed, value: Typed, key: Sequence[str]
 ) -> Compared:
     rule, inherited = pair.rule, contract.type_rule(table, agreed.type)
-    steps = inherited.normalize or () if rule.normalize is None else rule.normalize
+    steps = steps_of(rule, inherited)
     remedy = "Remove the rule, or give the column a `type`."
     for step in steps:
         if not step_fits(step, value.type):
-            name = step if isinstance(step, str) else next(iter(type(step).model_fields))
-            raise SignoffError(f"`{name}` does not apply to `{pair.name}`, which is {agreed.type}", remedy)
+            raise SignoffError(f"`{step_name(step)}` does not apply to `{pair.name}`, which is {agreed.type}", remedy)
     if rule.tolerance and not value.is_number:
         raise SignoffError(f"a tolerance applies to numbers, and `{pair.name}` is {agreed.type}", remedy)
     tolerance = rule.tolerance or inherited.tolerance if key and pair.name not in key else None

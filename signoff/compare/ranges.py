@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from itertools import pairwise
 
 from signoff.compare.plan import Plan
 from signoff.compare.session import Session, listed
@@ -21,11 +22,10 @@ def divide(session: Session, plan: Plan, source: str, target: str, count: int) -
     first = plan.identity[0].normal()
     bounds = _bounds(session, first, source, count) if plan.key else None
     if bounds:
-        part = f"CASE {' '.join(f'WHEN {first.sql} >= {bound} THEN {n}' for n, bound in reversed(list(enumerate(bounds, 1))))} ELSE 0 END"
+        below = " ".join(f"WHEN {first.sql} < {bound} THEN {number}" for number, bound in enumerate(bounds))
+        part = f"CASE WHEN {first.sql} IS NULL THEN 0 {below} ELSE {len(bounds)} END"
         tests = [f"({first.sql} < {bounds[0]} OR {first.sql} IS NULL)"]
-        tests += [
-            f"{first.sql} >= {low} AND {first.sql} < {high}" for low, high in zip(bounds, bounds[1:], strict=False)
-        ]
+        tests += [f"{first.sql} >= {low} AND {first.sql} < {high}" for low, high in pairwise(bounds)]
         tests += [f"{first.sql} >= {bounds[-1]}"]
     else:
         # This hash only sends rows to a part, where their values are compared.

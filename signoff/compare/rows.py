@@ -1,20 +1,15 @@
 """Pair rows by key, or as multisets, and say how they differ."""
 
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
-
 from sqlglot import exp
 
-from signoff.compare.arithmetic import total, within
+from signoff.compare.arithmetic import within
 from signoff.compare.found import Found, KeyPart, column_entry
 from signoff.compare.plan import Compared, Plan
 from signoff.compare.session import Session, all_of, any_of, listed
 from signoff.compare.sieve import Residue
 from signoff.compare.values import Typed
-from signoff.contract.base import SIDES, FindingKind, Side
+from signoff.contract.base import FindingKind
 from signoff.contract.names import require
-from signoff.contract.tables import Role
 from signoff.errors import SignoffError
 
 ROW_KINDS = ("value_mismatch", "missing_target", "unexpected_target", "duplicate_key", "null_key")
@@ -22,15 +17,6 @@ BAD_KEYS: tuple[FindingKind, ...] = ("duplicate_key", "null_key")
 
 # How the two values of a column relate. They are stored as `m<number>`.
 SAME, NORMALISED, TOLERATED, DIFFERENT = range(4)
-
-
-@dataclass(frozen=True)
-class Absorbed:
-    differences: int = 0
-    normalised: int = 0
-    tolerated: int = 0
-    net: str | None = None
-    gross: str | None = None
 
 
 def differences(session: Session, plan: Plan, residue: Residue) -> str:
@@ -92,11 +78,13 @@ def _keyed(plan: Plan, residue: Residue) -> str:
         FROM (SELECT *, {listed(map(_mark, plan.columns))} FROM paired)
         UNION ALL BY NAME SELECT 'duplicate_key' AS kind, copies_s AS in_s, copies_t AS in_t, {keys("s")},
             {listed(f"s{column.number} AS t{column.number}" for column in plan.key)} FROM repeated
-        UNION ALL BY NAME SELECT 'null_key' AS kind, 0 AS in_t, * EXCLUDE (s_keyed, {keys("sk")}) FROM s WHERE NOT s_keyed
-        UNION ALL BY NAME SELECT 'null_key' AS kind, 0 AS in_s, * EXCLUDE (t_keyed, {keys("tk")}) FROM t WHERE NOT t_keyed"""
+        UNION ALL BY NAME SELECT 'null_key' AS kind, 0 AS in_t, * EXCLUDE (s_keyed, {keys("sk")})
+            FROM s WHERE NOT s_keyed
+        UNION ALL BY NAME SELECT 'null_key' AS kind, 0 AS in_s, * EXCLUDE (t_keyed, {keys("tk")})
+            FROM t WHERE NOT t_keyed"""
 
 
-def _surpluses(plan: Plan, residue: Residue, raw: Compared | None = None) -> str:
+def surpluses(plan: Plan, residue: Residue, raw: Compared | None = None) -> str:
     """Each distinct row with its copies in the source less those in the target. `raw` is left unnormalised."""
     values = listed(f"{(c.raw() if c is raw else c.normal()).sql} AS n{c.number}" for c in plan.columns)
     both = f"SELECT {values}, 1 AS copies FROM {residue.source} UNION ALL SELECT {values}, -1 FROM {residue.target}"
@@ -106,12 +94,13 @@ def _surpluses(plan: Plan, residue: Residue, raw: Compared | None = None) -> str
 
 def _keyless(plan: Plan, residue: Residue) -> str:
     values = listed(
-        f"CASE WHEN surplus > 0 THEN n{c.number} END AS s{c.number}, CASE WHEN surplus < 0 THEN n{c.number} END AS t{c.number}"
-        for c in plan.columns
+        f"CASE WHEN surplus {sign} 0 THEN n{column.number} END AS {prefix}{column.number}"
+        for column in plan.columns
+        for prefix, sign in (("s", ">"), ("t", "<"))
     )
     return f"""SELECT CASE WHEN surplus > 0 THEN 'missing_target' ELSE 'unexpected_target' END AS kind,
         (surplus > 0)::BIGINT AS in_s, (surplus < 0)::BIGINT AS in_t, {values}
-        FROM (SELECT *, unnest(range(abs(surplus))) FROM ({_surpluses(plan, residue)}))"""
+        FROM (SELECT *, unnest(range(abs(surplus))) FROM ({surpluses(plan, residue)}))"""
 
 
 def stored_value(plan: Plan, column: Compared, prefix: str) -> Typed:
@@ -127,7 +116,7 @@ def _either(source: Typed, target: Typed) -> Typed:
     return source.at(f"CASE WHEN in_s > 0 THEN {source.sql} ELSE {target.sql} END")
 
 
-def row_findings(plan: Plan, relation: str, patterns: dict[str, str] | None = None) -> Found:
+def row_findings(plan: Plan, relation: str) -> Found:
     named = {column.name: column for column in plan.columns}
 
     def look_up(name: exp.Column, kind: str) -> Typed:
@@ -158,10 +147,10 @@ def row_findings(plan: Plan, relation: str, patterns: dict[str, str] | None = No
         found.differing = {
             column.name: f"m{column.number} = {DIFFERENT} OR in_s <> 1 OR in_t <> 1" for column in plan.columns
         }
-        found.columns = changed_columns(plan, patterns or {})
+        found.columns = changed_columns(plan, {})
         found.side = "CASE WHEN in_s + in_t = 1 AND kind = 'null_key' THEN if(in_s = 1, 'source', 'target') END"
-        found.detail = """CASE WHEN greatest(in_s, in_t) > 1
-            THEN format('The key has {} in the source and {} in the target.', counted_rows(in_s), counted_rows(in_t)) END"""
+        found.detail = """CASE WHEN greatest(in_s, in_t) > 1 THEN
+            format('The key has {} in the source and {} in the target.', counted_rows(in_s), counted_rows(in_t)) END"""
     return found
 
 
@@ -173,59 +162,3 @@ def changed_columns(plan: Plan, patterns: dict[str, str]) -> str:
         for c in plan.columns
     )
     return f"list_filter([{entries}], lambda entry: entry IS NOT NULL)"
-
-
-@dataclass(frozen=True)
-class KeyCounts:
-    distinct: dict[Role, int]
-    compared: int
-    """Source rows that were looked up in the target."""
-    none_match: bool
-
-
-def count_keys(session: Session, relation: str, sizes: Mapping[Side, int], residue: Residue, same: int) -> KeyCounts:
-    query = f"SELECT kind, sum(in_s), sum(in_t), count_if(in_s > 0), count_if(in_t > 0) FROM {relation} GROUP BY kind"
-    tallies = defaultdict(lambda: (0, 0, 0, 0), {kind: tuple(rest) for kind, *rest in session.run(query, logged=False)})
-    repeated, nulls = tallies["duplicate_key"], tallies["null_key"]
-    distinct: dict[Role, int] = {
-        side: sizes[side] - nulls[number] - repeated[number] + repeated[number + 2] for number, side in enumerate(SIDES)
-    }
-    compared = same + session.count(residue.source) - nulls[0] - repeated[0]
-    return KeyCounts(
-        distinct, compared, 0 < compared == tallies["missing_target"][0] and tallies["unexpected_target"][1] > 0
-    )
-
-
-def absorption(session: Session, plan: Plan, residue: Residue, relation: str) -> list[Absorbed]:
-    """For each column, how many rows differ, and how many its rules absorbed."""
-    if not plan.key:
-        return [Absorbed(normalised=_rescued(session, plan, residue, relation, column)) for column in plan.columns]
-    questions = []
-    for column in plan.columns:
-        figures = [f"count_if(m{column.number} = {mark})" for mark in (DIFFERENT, NORMALISED, TOLERATED)]
-        questions.append(f"[{listed(f'coalesce({figure}, 0)' for figure in figures)}]")
-    counts = session.row(f"SELECT {listed(questions)} FROM {relation}", logged=False)
-    return [
-        Absorbed(*found, *(_amounts(session, column, relation) if found[2] else (None, None)))
-        for column, found in zip(plan.columns, counts, strict=True)
-    ]
-
-
-def _amounts(session: Session, column: Compared, relation: str) -> tuple[str, str]:
-    source, target = column.normal("s"), column.normal("t")
-    rows = f"SELECT {source.sql} AS s, {target.sql} AS t FROM {relation} WHERE m{column.number} = {TOLERATED}"
-    source, target = source.at("s"), target.at("t")
-    rose = f"{target.rank} > {source.rank}"
-    sums = (f"coalesce({total(value, test)}, '0')" for test in (rose, f"NOT {rose}") for value in (target, source))
-    query = f"""SELECT added(up, down), added(up, negated(down)) FROM (
-        SELECT added(a, negated(b)) AS up, added(c, negated(d)) AS down FROM (SELECT {listed(sums)} FROM ({rows})) AS _(a, b, c, d))"""
-    net, gross = session.row(query, logged=False)
-    return net, gross
-
-
-def _rescued(session: Session, plan: Plan, residue: Residue, relation: str, column: Compared) -> int:
-    """Without a key: how many more source rows would lack a partner if this column were left as it is."""
-    if not column.steps:
-        return 0
-    without = f"SELECT coalesce(sum(greatest(surplus, 0)), 0) FROM ({_surpluses(plan, residue, column)})"
-    return int(session.row(f"SELECT ({without}) - count(*) FROM {relation} WHERE in_s > 0")[0])

@@ -3,20 +3,27 @@
 import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from signoff.canonical import sha256
 from signoff.compare.checking import check_trees
 from signoff.compare.job import Job, Progress
 from signoff.compare.pairing import mentioned_names
 from signoff.compare.plan import Plan
+from signoff.compare.reruns import Rerun
 from signoff.compare.session import ENGINE, Session, open_engine
-from signoff.compare.staging import Described, Sources, describe, file_states, opened_sources, requests, stage
+from signoff.compare.sifting import Sifted, sift_rows
+from signoff.compare.staging import Arrived, Described, Sources, describe, opened_sources, requests, stage
 from signoff.compare.table_run import TableRun
 from signoff.contract.tables import Table
 from signoff.errors import SignoffError
 from signoff.evidence.results import Comparison, TableResult, worst
 from signoff.sources.duck import Database, blaming
-from signoff.sources.source import Staged
+
+if TYPE_CHECKING:
+    from signoff.compare.pushdown.spark import SparkEngine
 
 # Python, the libraries and DuckDB's own untracked buffers need room beside the engine's limit.
 _RESERVE = 200 * 2**20
@@ -33,23 +40,29 @@ class _Work:
     number: int
     table: Table
     described: Described | None = None
-    staged: Mapping[str, Staged] = field(default_factory=dict)
-    states: list[tuple[int, ...]] = field(default_factory=list)
+    arrived: Arrived | None = None
     run: TableRun | None = None
     result: TableResult | None = None
 
     @property
     def is_large(self) -> bool:
-        return any(side.rows * len(side.columns) > _LARGE for side in self.staged.values())
+        sides = self.arrived.staged.values() if self.arrived else ()
+        return any(side.rows * len(side.columns) > _LARGE for side in sides)
 
 
 def compare(job: Job) -> Comparison:
-    return _Runner(job).run()
+    if job.engine == "duckdb":
+        return _Runner(job, None).run()
+    from signoff.compare.pushdown.spark import SparkEngine
+
+    with closing(SparkEngine(job.engine, job.work, job.memory)) as spark:
+        return _Runner(job, spark).run()
 
 
 class _Runner:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, spark: "SparkEngine | None") -> None:
         self.job = job
+        self.spark = spark
         self.works = [_Work(number, table) for number, table in enumerate(job.contract.tables, 1)]
         self.mentioned = mentioned_names(job.contract, check_trees(job.contract))
         self.memory = int(max(job.memory - _RESERVE, _RESERVE) * _ENGINE_SHARE)
@@ -60,17 +73,16 @@ class _Runner:
         with opened_sources(job) as sources:
             self.each(lambda work: self.stage(sources, work))
             identities = {name: source.identity for name, source in sources.working.items()}
-        readable = [file for work in self.works for side in work.staged.values() for file in side.files]
-        with open_engine(job.work, self.memory, readable) as db:
-            systems = {name: identity.system for name, identity in identities.items()}
-            self.each(lambda work: self.prepare(db, work, systems))
+        sides = (side for work in self.works if work.arrived for side in work.arrived.staged.values())
+        with open_engine(job.work, self.memory, [file for side in sides for file in side.files]) as db:
+            self.each(lambda work: self.prepare(db, work))
             plans = {work.table.id: work.run.plan if work.run else None for work in self.works}
             self.each(lambda work: self.judge(work, plans))
         tables = tuple(work.result for work in self.works if work.result)
         assert len(tables) == len(self.works)
         comparison = Comparison(
             verdict=worst(table.verdict for table in tables),
-            engine=ENGINE,
+            engine=f"{self.spark.name} with {ENGINE}" if self.spark else ENGINE,
             until=job.until or job.contract.snapshot.until,
             connections=identities,
             tables=tables,
@@ -119,26 +131,44 @@ class _Runner:
     def stage(self, sources: Sources, work: _Work) -> None:
         self.teller(work)("reading")
         work.described = describe(self.job, sources, work.table, self.job.work / f"table-{work.number}")
-        work.staged = stage(sources, requests(self.job, work.described, self.mentioned, self.teller(work)))
-        work.states = file_states(work.staged)
+        wanted = requests(self.job, work.described, self.mentioned, self.teller(work))
+        if work.described.systems == {"files"}:
+            work.arrived = stage(sources, wanted)
+        else:
+            from signoff.compare.pushdown.buckets import arrive
 
-    def prepare(self, db: Database, work: _Work, systems: Mapping[str, str]) -> None:
-        assert work.described
+            work.arrived = arrive(self.job, sources, work.described, wanted, self.teller(work))
+
+    def prepare(self, db: Database, work: _Work) -> None:
+        assert work.described and work.arrived
         self.teller(work)("reading the values' types")
         session = Session(db, f"t{work.number}", work.described.folder)
         self.sessions.append(session)
-        own = {systems[str(relation.connection)] for relation in work.described.relations.values()}
-        work.run = TableRun(self.job, session, work.described, work.staged, self.mentioned, own, self.teller(work))
+        work.run = TableRun(self.job, session, work.described, work.arrived, self.mentioned, self.teller(work))
 
     def judge(self, work: _Work, plans: Mapping[str, Plan | None]) -> None:
         assert work.run
+        run = work.run
         try:
-            result = work.run.judge(plans, self.memory)
+            result = run.judge(run.plan, self.sift(run, run.plan), plans, self.memory) if run.plan else run.unjudged()
         finally:
-            work.run.session.release()
-        if file_states(work.staged) != work.states:
-            raise SignoffError("a file changed while it was being compared", "Run again once nothing writes to it.")
+            run.session.release()
+        run.arrived.refuse_changed_files()
         work.result = result
+
+    def sift(self, run: TableRun, plan: Plan) -> Sifted:
+        job, summaries = self.job, self.job.summarize or plan.table.tier != "critical"
+        if run.arrived.stayed:
+            sifted = sift_rows(run.session, plan, self.memory, run.tell, summaries=summaries)
+            return sifted.with_stayed(plan, run.arrived.stayed)
+        if self.spark:
+            return self.spark.sift(run.session, plan, run.tell, summaries=summaries)
+        if job.store and job.summarize and Rerun.suits(run.session, plan):
+            tables = job.earlier.tables if job.earlier else ()
+            earlier = [part for table in tables if table.id == plan.table.id for part in table.partitions]
+            store = job.store / sha256(plan.table.id.encode())[:16]
+            return Rerun(run.session, plan, store, earlier, self.memory, run.tell).sift()
+        return sift_rows(run.session, plan, self.memory, run.tell, summaries=summaries)
 
 
 def _failure(table: Table, error: SignoffError) -> TableResult:

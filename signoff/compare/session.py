@@ -33,6 +33,14 @@ class Session:
         self._tables: list[str] = []
         self._kept = 0
 
+    @property
+    def threads(self) -> int:
+        return int(self.row("SELECT current_setting('threads')", logged=False)[0])
+
+    def branch(self, word: str, folder: Path) -> "Session":
+        """A session for another thread."""
+        return Session(self.db, f"{self._prefix}_{word}", folder)
+
     def run(self, sql: str, values: Sequence[Any] = (), *, logged: bool = True) -> list[tuple[Any, ...]]:
         """The log reaches the ledger, so row values go in as `values`, or the statement is not `logged`."""
         if logged and sql not in self.log:

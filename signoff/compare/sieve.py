@@ -25,14 +25,10 @@ _WIDTHS = {"BOOLEAN": 1, "INTEGER": 4, "DATE": 4, "VARCHAR": 16, "BLOB": 16, "UU
 class Residue:
     source: str
     target: str
-    whole: bool = False
-    """Whether these are simply the two sides."""
 
 
 def sift(session: Session, plan: Plan, source: str, target: str, memory: int, tell: Callable[[str], None]) -> Residue:
     rows = max(session.count(source), session.count(target))
-    if rows <= SMALL_TABLE:
-        return Residue(source, target, whole=True)
     count = parts_needed(rows * _row_bytes(session, plan, source, target), memory)
     parts: list[tuple[str, str]] = []
     for number, sides in enumerate(divide(session, plan, source, target, count), 1):
@@ -45,7 +41,7 @@ def sift(session: Session, plan: Plan, source: str, target: str, memory: int, te
 
 
 def parts_needed(size: float, memory: int) -> int:
-    return math.ceil(size / (memory * _FILL))
+    return max(math.ceil(size / (memory * _FILL)), 1)
 
 
 def _row_bytes(session: Session, plan: Plan, source: str, target: str) -> float:
@@ -58,7 +54,7 @@ def _row_bytes(session: Session, plan: Plan, source: str, target: str) -> float:
     ]
     sample = " UNION ALL ".join(f"(SELECT {plan.values} FROM {side} LIMIT 2048)" for side in (source, target))
     (varying,) = session.row(f"SELECT avg({' + '.join(lengths) or 0}) FROM ({sample})", logged=False)
-    return float(_ROW_OVERHEAD + fixed + varying)
+    return float(_ROW_OVERHEAD + fixed + (varying or 0))
 
 
 def _keyed(session: Session, plan: Plan, source: str, target: str) -> tuple[str, str]:

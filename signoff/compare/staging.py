@@ -8,6 +8,8 @@ from pathlib import Path
 
 from signoff.compare.job import Job
 from signoff.compare.pairing import Pairing, pair_columns
+from signoff.compare.summaries import Summary
+from signoff.contract.base import Side
 from signoff.contract.names import fold
 from signoff.contract.tables import Relation, Role, Table
 from signoff.errors import SignoffError, suggest
@@ -56,12 +58,14 @@ class Described:
     descriptions: Mapping[Role, Description]
     pairing: Pairing
     folder: Path
+    systems: frozenset[str]
 
 
 def describe(job: Job, sources: Sources, table: Table, folder: Path) -> Described:
     relations = job.contract.relations(table)
     descriptions = {role: sources.of(relation).describe(relation) for role, relation in relations.items()}
-    return Described(table, relations, descriptions, pair_columns(table, descriptions), folder)
+    systems = frozenset(sources.of(relation).identity.system for relation in relations.values())
+    return Described(table, relations, descriptions, pair_columns(table, descriptions), folder, systems)
 
 
 def requests(
@@ -102,14 +106,39 @@ def requests(
     return wanted
 
 
-def stage(sources: Sources, wanted: Mapping[str, Request]) -> dict[str, Staged]:
+@dataclass(frozen=True)
+class Stayed:
+    """The rows that were shown to be the same on both sides without leaving their servers."""
+
+    rows: int
+    summaries: Mapping[Side, Summary]
+    groups: Mapping[str, tuple[Path, ...]]
+    """By measure, their groups: the labels `g<n>` and each group's `part` of the value."""
+    servers: frozenset[Side]
+
+
+@dataclass(frozen=True)
+class Arrived:
+    staged: Mapping[str, Staged]
+    watched: Mapping[Path, tuple[int, ...]]
+    """The files that are read in place, as they were found."""
+    stayed: Stayed | None = None
+    notes: tuple[str, ...] = ()
+
+    def refuse_changed_files(self) -> None:
+        """Such files have no snapshot, so a change while they are read must be noticed."""
+        if any(_state(file) != state for file, state in self.watched.items()):
+            raise SignoffError("a file changed while it was being compared", "Run again once nothing writes to it.")
+
+
+def stage(sources: Sources, wanted: Mapping[str, Request], *notes: str) -> Arrived:
     """Read all sides at once."""
-    with ThreadPoolExecutor(len(wanted)) as pool:
-        staged = pool.map(lambda request: sources.of(request.relation).stage(request), wanted.values())
-        return dict(zip(wanted, staged, strict=True))
+    with ThreadPoolExecutor(len(wanted) or 1) as pool:
+        sides = list(pool.map(lambda request: sources.of(request.relation).stage(request), wanted.values()))
+    watched = {file: _state(file) for side in sides if side.in_place for file in side.files}
+    return Arrived(dict(zip(wanted, sides, strict=True)), watched, notes=notes)
 
 
-def file_states(staged: Mapping[str, Staged]) -> list[tuple[int, ...]]:
-    """Files that are read in place have no snapshot, so a change while they are read must be noticed."""
-    states = (file.stat() for side in staged.values() if side.in_place for file in side.files)
-    return [(state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
+def _state(file: Path) -> tuple[int, ...]:
+    state = file.stat()
+    return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns

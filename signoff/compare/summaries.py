@@ -92,7 +92,8 @@ def _extremes(value: Typed) -> dict[str, str]:
     return {end: f"arg_{end}({value.sql}, {rank})" for end in ("min", "max")}
 
 
-def _order(column: Compared) -> Callable[[str], Any]:
+def order_of(column: Compared) -> Callable[[str], Any]:
+    """A sort key for the column's canonical texts."""
     if column.value.is_number:
         return lambda text: (text == "NaN", Decimal(0 if text == "NaN" else text))
     return lambda text: text
@@ -114,8 +115,8 @@ def combined(columns: Sequence[Compared], added: Sequence[Summary], less: Sequen
             name: sum(sign * getattr(part.columns[position], name) for sign, part in signed)
             for name in ("count", "misfits", "summed")
         }
-        low = min(_known(part.columns[position].min for part in added), key=_order(column), default=None)
-        high = max(_known(part.columns[position].max for part in added), key=_order(column), default=None)
+        low = min(_known(part.columns[position].min for part in added), key=order_of(column), default=None)
+        high = max(_known(part.columns[position].max for part in added), key=order_of(column), default=None)
         return Tally(sum=amount, min=low, max=high, **counts)
 
     lanes = range(LANES if all(part.lanes for _, part in signed) else 0)

@@ -34,7 +34,7 @@ def chosen_rows(session: Session, plan: Plan, source: str, target: str) -> tuple
 
 def tier_note(table: Table) -> Iterator[str]:
     if table.tier == "standard":
-        yield f"Rows are compared for a sample of {number_text(_percent(table))}% of the keys, and profiles for all rows."
+        yield f"Rows are compared for {number_text(_percent(table))}% of the keys, and profiles for all rows."
     if table.tier == "supporting":
         yield "No rows are compared, only the columns' profiles."
 

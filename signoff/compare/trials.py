@@ -1,5 +1,6 @@
 """Run a column's examples through the engine's own transforms."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -60,7 +61,8 @@ def _try(session: Session, name: str, rule: ColumnRule, example: Example, place:
         if got == wanted:
             return
         outcome = _shown(got)
-    cause = f"an example of `{name}` fails: {listed(map(_shown, given.values()))} gives {outcome}, not {_shown(example.target)}"
+    start = listed(map(_shown, given.values()))
+    cause = f"an example of `{name}` fails: {start} gives {outcome}, not {_shown(example.target)}"
     raise SignoffError(cause, "Correct the rule or the example.", place=place)
 
 
@@ -68,7 +70,7 @@ def _shown(value: str | None) -> str:
     return "NULL" if value is None else f"`{value}`"
 
 
-def _side(session: Session, values: dict[str, str | None]) -> StagedSide:
+def _side(session: Session, values: Mapping[str, str | None]) -> StagedSide:
     path = session.folder / f"{session.name('values')}.parquet"
     session.write(
         f"SELECT {listed(f'{literal(value)}::VARCHAR AS {quote(name)}' for name, value in values.items())}", path

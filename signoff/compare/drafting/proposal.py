@@ -52,8 +52,8 @@ def propose(sources: Mapping[Role, Source], work: Path, tell: Callable[[str, int
     names = {role: source.tables() for role, source in sources.items()}
     paired = _partners(names["source"], names["target"], fold)
     # What is left may still pair up without its schema.
-    rests = ([name for name in names[role] if name not in taken] for role, taken in _taken(paired).items())
-    paired |= _partners(*rests, key=lambda name: fold(name.rpartition(".")[2]))
+    rest = _alone(names, paired)
+    paired |= _partners(rest["source"], rest["target"], lambda name: fold(name.rpartition(".")[2]))
     if not paired and len(names["source"]) == len(names["target"]) == 1:
         paired = {names["target"][0]: names["source"][0]}
     tables = []
@@ -78,12 +78,9 @@ def _partners(sources: Iterable[str], targets: Iterable[str], key: Callable[[str
     return {ours[0]: theirs[0] for ours, theirs in found.values() if len(ours) == len(theirs) == 1}
 
 
-def _taken(paired: Mapping[str, str]) -> dict[Role, set[str]]:
-    return {"source": set(paired.values()), "target": set(paired)}
-
-
 def _alone(names: Mapping[Role, list[str]], paired: Mapping[str, str]) -> dict[Role, list[str]]:
-    return {role: [name for name in names[role] if name not in taken] for role, taken in _taken(paired).items()}
+    taken: dict[Role, set[str]] = {"source": set(paired.values()), "target": set(paired)}
+    return {role: [name for name in names[role] if name not in taken[role]] for role in taken}
 
 
 def _examine(table: TableProposal, sources: Mapping[Role, Source], folder: Path) -> None:

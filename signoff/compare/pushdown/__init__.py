@@ -1,0 +1,1 @@
+"""Compare where the rows are: in database servers, or in Spark."""

@@ -1,0 +1,84 @@
+"""What the evidence says of a table's columns and sides."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from signoff.compare.plan import Compared
+from signoff.compare.row_counts import Absorbed
+from signoff.compare.staged_side import StagedSide
+from signoff.compare.staging import Arrived, Described
+from signoff.contract.tables import Role
+from signoff.evidence.figures import Profile
+from signoff.evidence.reading import Reading
+from signoff.evidence.results import ColumnResult
+from signoff.sources.source import Column
+
+_PRECISE = ("time", "timestamp", "timestamptz", "float")
+
+
+def reading(described: Described, arrived: Arrived, role: Role, *, spark: bool = False) -> Reading:
+    staged = arrived.staged[role]
+    method: Literal["in_place", "transfer", "in_database", "spark"] = "in_place" if staged.in_place else "transfer"
+    if arrived.stayed and role in arrived.stayed.servers:
+        method = "in_database"
+    elif spark and role != "corrected":
+        method = "spark"
+    return Reading(
+        connection=str(described.relations[role].connection),
+        relation=described.descriptions[role].name,
+        method=method,
+        position=staged.position,
+        skipped_lines=staged.skipped_lines,
+        partitions=staged.partitions,
+        sql=staged.sql,
+    )
+
+
+def column_result(
+    column: Compared, sides: Mapping[Role, StagedSide], absorbed: Absorbed, profiles: Mapping[Role, list[Profile]]
+) -> ColumnResult:
+    pair = column.pair
+    sources = [sides["source"].columns[name] for name in pair.reads]
+    target = sides["target"].columns[pair.name]
+    notes = [side.notes[pair.name] for side in sides.values() if pair.name in side.notes]
+    return ColumnResult(
+        name=pair.name,
+        reads=pair.reads,
+        type=column.type,
+        source_type=", ".join(source.declared for source in sources),
+        target_type=target.declared,
+        notes=(*notes, *(() if pair.rule.transforms else _schema_notes(sources[0], target))),
+        differences=absorbed.differences,
+        normalized=absorbed.normalised,
+        tolerated=absorbed.tolerated,
+        tolerated_net=absorbed.net,
+        tolerated_gross=absorbed.gross,
+        source_profile=profiles["source"][column.number] if profiles else None,
+        target_profile=profiles["target"][column.number] if profiles else None,
+    )
+
+
+def _schema_notes(source: Column, target: Column) -> Iterator[str]:
+    """Where the target could hold less than the source."""
+    if source.nullable is False and target.nullable:
+        yield "The target allows NULL, and the source does not"
+    if source.type in ("integer", "decimal") and target.type == "float":
+        yield f"The target is a float, which cannot hold every {source.declared}"
+    elif _is_narrower(source, target):
+        yield f"The target is narrower: {target.declared} against {source.declared}"
+
+
+def _is_narrower(source: Column, target: Column) -> bool:
+    if target.length is not None and source.type == target.type:
+        return source.length is None or target.length < source.length
+    if source.type in ("decimal", "float") and target.type == "integer" and source.scale != 0:
+        return True
+    return source.precision is not None and target.precision is not None and _fewer_digits(source, target)
+
+
+def _fewer_digits(source: Column, target: Column) -> bool:
+    ours, theirs = source.precision or 0, target.precision or 0
+    if source.type in _PRECISE or target.type in _PRECISE:
+        return source.type == target.type and theirs < ours
+    our_scale, their_scale = source.scale or 0, target.scale or 0
+    return their_scale < our_scale or theirs - their_scale < ours - our_scale

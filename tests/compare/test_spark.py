@@ -1,0 +1,165 @@
+"""Spark gives what DuckDB gives, on a real master with two worker processes."""
+
+import json
+import os
+import random
+import signal
+import socket
+import sys
+import threading
+import time
+import urllib.request
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyspark
+import pytest
+from hypothesis import given, settings
+
+from signoff.compare.pushdown import spark
+from tests.compare.oracle import assert_agrees, cases, essence
+from tests.compare.sides import Sides, exception
+from tests.servers import free_port, serving
+
+HOME = Path(pyspark.__file__).parent
+# Starting quickly matters more here than running fast.
+JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+DEFAULTS = f"""
+spark.driver.host 127.0.0.1
+spark.driver.bindAddress 127.0.0.1
+spark.driver.extraJavaOptions {JAVA}
+spark.executor.extraJavaOptions {JAVA}
+spark.executor.memory 600m
+spark.sql.shuffle.partitions 2
+spark.sql.codegen.wholeStage false
+"""
+
+
+def java(folder, name, answers, *arguments):
+    command = [HOME / "bin" / "spark-class", *arguments]
+    return serving(command, answers, folder / f"{name}.log", stop=signal.SIGTERM)
+
+
+@contextmanager
+def cluster(folder):
+    port, page = free_port(), free_port()
+    url, host = f"spark://127.0.0.1:{port}", ("--host", "127.0.0.1")
+
+    def has_workers(count):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://127.0.0.1:{page}/json/") as answer:
+            if json.load(answer)["aliveworkers"] < count:
+                raise ConnectionError
+
+    with ExitStack() as stack:
+        master = "org.apache.spark.deploy.master.Master", *host, "--port", str(port), "--webui-port", str(page)
+        stack.enter_context(java(folder, "master", lambda: has_workers(0), *master))
+        workers = []
+        for number in (1, 2):
+            worker = (
+                "org.apache.spark.deploy.worker.Worker",
+                *host,
+                "--webui-port",
+                "0",
+                "--cores",
+                "1",
+                "--memory",
+                "1g",
+            )
+            worker += "--work-dir", str(folder / f"worker-{number}"), url
+            workers.append(
+                stack.enter_context(java(folder, f"worker-{number}", lambda n=number: has_workers(n), *worker))
+            )
+        yield url, workers
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("spark")
+    (folder / "spark-defaults.conf").write_text(DEFAULTS + "spark.master.rest.enabled false\n")
+    variables = {
+        "SPARK_HOME": HOME,
+        "SPARK_CONF_DIR": folder,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_DAEMON_JAVA_OPTS": JAVA,
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in (variables | {"PYSPARK_PYTHON": sys.executable, "SPARK_SCALA_VERSION": "2.13"}).items():
+            patch.setenv(name, str(value))
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def master(environment):
+    """One Spark application serves all tests, since starting one takes longer than they do."""
+    with cluster(environment) as (url, workers), pytest.MonkeyPatch.context() as patch:
+        engine = spark.SparkEngine(url, environment, 2**30)
+        patch.setattr(spark.SparkEngine, "close", lambda self: None)
+        yield url, workers
+        patch.undo()
+        engine.close()
+
+
+def on_both(sides, engine, table=None, **settings):
+    there, here = (sides.compare(table, {"engine": name}, **settings) for name in (engine, "duckdb"))
+    assert there.sides["source"].method == "spark"
+    assert essence(there) == essence(here)
+    return there
+
+
+@settings(max_examples=8)
+@given(case=cases())
+def test_random_tables(tmp_path_factory, master, case):
+    sides = Sides(tmp_path_factory.mktemp("a [case] é"))
+    case.write(sides.root)
+    for rule in case.table["columns"].values():
+        rule["normalize"] = [step for step in rule.get("normalize", []) if step != "casefold"]
+    assert_agrees(on_both(sides, master[0], case.table), case)
+
+
+def test_awkward_values(sides, master):
+    columns = (
+        "id int, f double, wide decimal(38,30), d date, t timestamptz, n timestamp_ns, b blob, u uuid, j json, x time"
+    )
+    rows = (
+        "1,'NaN',0.000000000000000000000000000001,'infinity','infinity',NULL,'\\x00',NULL,'{\"b\":1,\"a\":2}','24:00:00' | "
+        "2,0.1,1.5,'1500-01-01','1500-01-01 10:00:00.5+02','2026-01-01 00:00:00.000000001','',uuid '00eebc99-9c0b-4ef8-bb6d-6bb9bd380a11','1.0','10:00' | "
+        "3,1e23,0,'0044-03-15 (BC)',NULL,NULL,NULL,NULL,NULL,NULL | 4,-0.00012,-0.00000001,'9999-12-31','2026-01-01',NULL,NULL,NULL,NULL,NULL"
+    )
+    sides.load(columns, rows, rows.replace("1e23", "1e22"))
+    assert on_both(sides, master[0]).counts == {"value_mismatch": 1}
+
+
+def test_floats_have_the_same_shortest_text(sides, master):
+    draw = random.Random(1)
+    numbers = [
+        *(2.0**power for power in range(-20, 60)),
+        *(draw.uniform(-1, 1) * 10 ** draw.randint(-4, 15) for _ in range(20_000)),
+    ]
+    for side in ("source", "target"):
+        (sides.root / side).mkdir()
+        pq.write_table(pa.table({"id": range(len(numbers)), "f": numbers}), sides.root / side / "orders.parquet")
+    assert on_both(sides, master[0]).verdict == "pass"
+
+
+def test_transforms_measures_and_exceptions(sides, master):
+    sides.load(
+        ("id int, cents int, memo text", "id bigint, amount decimal(9,2), memo text"),
+        "1,199,'a ' | 2,5,'b' | 3,1,'c'",
+        "1,1.99,'a' | 3,0.01,'c'",
+    )
+    table = {
+        "columns": {"amount": {"source": "cents", "scale": "0.01"}, "memo": {"normalize": ["trim_end"]}},
+        "measures": [{"id": "revenue", "value": "sum(amount)"}],
+    }
+    result = on_both(sides, master[0], table, exceptions=[exception("missing_target", keys=[2])])
+    assert (result.counts, result.excepted, result.absorbed) == ({"measure_variance": 1}, {"EX": 1}, {"memo": 1})
+
+
+def test_a_rule_that_spark_lacks_is_refused_by_name(sides, master):
+    sides.load("id int, memo text", "1,'ß'", "1,'SS'")
+    result = sides.attempt({"columns": {"memo": {"normalize": ["casefold"]}}}, {"engine": master[0]})
+    assert result.verdict == "error"
+    assert "`casefold` on `memo`" in result.error
