@@ -16,15 +16,24 @@ _PAGE = 50
 @app.command()
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new or empty folder.")] = Path("signoff-demo"),
+    programme: Annotated[
+        bool, typer.Option("--programme", help="Play five modules in three waves instead, for the dashboard.")
+    ] = False,
 ) -> None:
     """Play a small migration through: fail, repair, exception, sign-off, pack, verify.
 
     It asks nothing, and makes a git repository and keys of its own.
 
     \b
-    Example:
+    Examples:
       signoff demo
+      signoff demo --programme
     """
+    if programme:
+        from signoff.cli.programme_demo import tell_programme
+
+        tell_programme(folder)
+        return
     from signoff.cli.terminal import print_comparison
     from signoff.cli.terminal_layout import line
     from signoff.workflow.demo import KEYS, PACK, PASSPHRASE, Scene, play

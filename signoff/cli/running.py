@@ -1,5 +1,6 @@
 """The `run` command."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,6 +24,8 @@ def run(
     resume: Annotated[bool, typer.Option("--resume", help="Go on from what a killed run had finished.")] = False,
     memory: MemoryOption = "2GiB",
     engine: Annotated[str | None, typer.Option(help="As `engine` in signoff.yaml, in its place.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the result as JUnit XML.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a summary in Markdown.")] = None,
     as_: AsOption = None,
     _yes: UnaskedOption = False,
     commit: CommitOption = False,
@@ -31,23 +34,28 @@ def run(
     """Compare source and target under each contract, and append the evidence.
 
     A run is official if the contract has all its approvals, and it, they, people/ and signoff.yaml are committed.
-    Any other is a rehearsal, which is recorded but decides nothing.
+    Any other is a rehearsal, which is recorded but decides nothing. What an official run changes goes to the
+    `alerts` in signoff.yaml.
 
     \b
     Examples:
       signoff run sales --rehearse
-      signoff run --as engineer --commit
+      signoff run --as engineer --commit --junit junit.xml
     """
     from signoff.cli.terminal_progress import showing_progress
     from signoff.evidence.results import worst
+    from signoff.workflow.alerts import announcing
     from signoff.workflow.run import RunOptions, run_contracts
+    from signoff.workflow.summaries.writing import summarising
 
-    project, size = options.current_project(), parse_memory(memory)
-    signer = None if rehearse else options.signer(project, as_)
     runs: list[Finished] = []
-    with showing_progress() as progress:
-        asked = RunOptions(until, resume, size, engine, progress)
-        runs += run_contracts(project, signer, *map(options.located, contracts or ()), options=asked)
+    with summarising(runs, junit, markdown):
+        project, size = options.current_project(), parse_memory(memory)
+        signer = None if rehearse else options.signer(project, as_)
+        with announcing(project, None if rehearse else as_, runs), showing_progress() as progress:
+            asked = RunOptions(until, resume, size, engine, progress)
+            for finished in run_contracts(project, signer, *map(options.located, contracts or ()), options=asked):
+                runs.append(finished)
     verdict = worst(finished.comparison.verdict for finished in runs)
     if as_json:
         print_json({"verdict": verdict, "runs": [_document(finished) for finished in runs]})

@@ -1,0 +1,28 @@
+"""Tell the story of `demo --programme`."""
+
+import shlex
+from pathlib import Path
+
+from signoff.cli.output import say
+from signoff.cli.terminal import verdict_mark
+from signoff.cli.terminal_layout import line
+from signoff.wording.results import outcome
+from signoff.workflow.demo import KEYS, PASSPHRASE
+from signoff.workflow.programme_demo import play_programme
+from signoff.workflow.project import PRIVATE
+
+
+def tell_programme(folder: Path) -> None:
+    for event in play_programme(folder):
+        if isinstance(event, str):
+            line((event, "bold"))
+            continue
+        for finished in event:
+            found = outcome(finished.comparison.tables[0])
+            line(f"{finished.contract.id:12}", verdict_mark(finished.comparison.verdict), f"  {found}", indent=2)
+        say()
+    say(f"To see it all, and to approve as the head of finance (passphrase: {PASSPHRASE}):")
+    say(f"  cd {shlex.quote(str(folder))}")
+    say(f'  export SIGNOFF_HOME="$PWD/{PRIVATE}/{KEYS}"')
+    say("  signoff serve --as finance-owner --open")
+    say("For the committee:\n  signoff dashboard --out dashboard\n  signoff pack --wave 1 --as engineer")

@@ -1,0 +1,18 @@
+"""The names of the pages. They are flat and relative, so that they serve a folder as well as the server."""
+
+import re
+
+from signoff.canonical import sha256
+
+HOME = "index.html"
+
+
+def slug(contract: str) -> str:
+    """Ids that differ only in case, or in how an accent is written, must not share a file."""
+    plain = re.sub("[^a-z0-9_-]", "_", contract.lower())
+    return contract if plain == contract else f"{plain}.{sha256(contract.encode())[:10]}"
+
+
+def address(kind: str, *parts: str | int) -> str:
+    """A contract's slug comes last, since it may hold hyphens."""
+    return f"{'-'.join(map(str, (kind, *parts)))}.html"

@@ -1,0 +1,102 @@
+"""From a table's result down to its rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+
+from signoff.evidence.dossier import Run
+from signoff.evidence.findings import Pattern, Withheld
+from signoff.evidence.results import TableResult
+from signoff.web.addresses import address
+from signoff.wording.findings import findings_grid, pattern_in_words
+from signoff.wording.grids import Grid
+from signoff.wording.measures import label
+from signoff.wording.names import KINDS, kind_name
+from signoff.workflow.show import Filters, RunView
+
+ROWS_ON_A_PAGE = 50
+
+
+@dataclass(frozen=True)
+class Selection:
+    title: str
+    filters: Filters
+
+
+@dataclass(frozen=True)
+class Rows:
+    title: str
+    grids: list[tuple[str, Grid]]
+    first: int
+    count: int
+    more: bool
+
+
+@dataclass(frozen=True)
+class Drill:
+    """One table of one run. Without the findings file, it has only the first findings and the revealed values."""
+
+    view: RunView
+    position: int
+
+    @property
+    def run(self) -> Run:
+        return self.view.run
+
+    @property
+    def table(self) -> TableResult:
+        return self.view.comparison.tables[self.position]
+
+    @property
+    def whole(self) -> bool:
+        return self.view.file is not None
+
+    @cached_property
+    def kinds(self) -> dict[str, Selection]:
+        found = {*self.table.counts, *(finding.kind for finding in self.table.findings)}
+        return {kind: Selection(kind_name(kind), Filters(kind=kind)) for kind in KINDS if kind in found}
+
+    @cached_property
+    def patterns(self) -> list[tuple[Pattern, Selection]]:
+        return [(pattern, self._of_pattern(pattern)) for pattern in self.table.patterns]
+
+    @cached_property
+    def groups(self) -> dict[str, list[Selection]]:
+        """By measure, the rows behind each period that is out of tolerance."""
+        found: dict[str, list[Selection]] = {}
+        for measure in self.table.measures if self.whole else ():
+            periods = [each.labels[0] for each in measure.periods if not each.within]
+            named = (each for each in periods if not isinstance(each, Withheld))
+            groups: dict[str, tuple[str, ...]] = {label(each): ("NULL" if each is None else each,) for each in named}
+            if measure.verdict != "pass":
+                groups["all groups"] = ()
+            found[measure.id] = [
+                Selection(f"Rows behind {measure.id}, {name}", Filters(measure=measure.id, group=group))
+                for name, group in groups.items()
+            ]
+        return found
+
+    @cached_property
+    def selections(self) -> list[Selection]:
+        groups = (selection for selections in self.groups.values() for selection in selections)
+        return [*self.kinds.values(), *(selection for _, selection in self.patterns), *groups]
+
+    def link(self, selection: Selection) -> str:
+        return address("rows", self.run.id, self.position, self.selections.index(selection), 1)
+
+    def rows(self, selection: Selection, page: int) -> Rows:
+        comparison = self.view.comparison.model_copy(update={"tables": (self.table,)})
+        view = replace(self.view, comparison=comparison, filters=replace(selection.filters, table=self.table.id))
+        offset = (page - 1) * ROWS_ON_A_PAGE
+        listed = view.page(ROWS_ON_A_PAGE, offset)
+        findings = sorted((finding for _, finding in listed.findings), key=lambda each: each.kind)
+        grids = [(kind_name(kind), findings_grid([*same])) for kind, same in groupby(findings, lambda each: each.kind)]
+        return Rows(selection.title, grids, offset + 1, len(findings), listed.next_offset is not None)
+
+    def _of_pattern(self, pattern: Pattern) -> Selection:
+        if pattern.kind == "no_keys_match":
+            return Selection(kind_name("missing_target"), Filters(kind="missing_target"))
+        if not self.whole:
+            return Selection(f"Differences in {pattern.column}", Filters(kind="value_mismatch", column=pattern.column))
+        title = f"{pattern.column}: {pattern_in_words(pattern)}"
+        return Selection(title, Filters(column=pattern.column, pattern=pattern.kind))

@@ -1,0 +1,93 @@
+"""Templates, and the words that they may use. Everything that they print is escaped."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from signoff.canonical import sha256
+from signoff.decision.decide import HEADLINES
+from signoff.pack.chapters.measures import measure_parts
+from signoff.pack.document import Badge
+from signoff.pack.subject import DECISION_TONES, moment, severity, verdict_badge
+from signoff.web.addresses import address, slug
+from signoff.web.charts import rate_chart, variance_chart
+from signoff.web.review import Review
+from signoff.wording import checks, findings, measures, names, numbers, results, rules, values
+from signoff.workflow.lineage import State
+
+# There is no script at all, and nothing comes from another site.
+POLICY = "default-src 'none'; style-src 'self'; font-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'"
+
+ASSETS = {
+    "style.css": ("signoff.web", "templates/style.css", "text/css"),
+    "icon.svg": ("signoff.web", "templates/icon.svg", "image/svg+xml"),
+    "regular.woff": ("signoff.pack", "fonts/SourceSans3-Regular.ttf.woff", "font/woff"),
+    "semibold.woff": ("signoff.pack", "fonts/SourceSans3-Semibold.ttf.woff", "font/woff"),
+    "font-licence.txt": ("signoff.pack", "fonts/LICENSE.md", "text/plain"),
+}
+
+_COLUMNS: Mapping[State, Badge] = {
+    "equal": Badge("Equal", "good"),
+    "absorbed": Badge("Equal by a rule", "good"),
+    "accepted": Badge("Under an exception", "caution"),
+    "partial": Badge("Checked in part", "caution"),
+    "differs": Badge("Differs", "bad"),
+    "unsettled": Badge("Not settled", "neutral"),
+}
+
+
+def asset(name: str) -> tuple[bytes, str]:
+    """Its content and its media type."""
+    package, path, media_type = ASSETS[name]
+    return files(package).joinpath(path).read_bytes(), media_type
+
+
+def render(template: str, **context: Any) -> str:
+    return _environment().get_template(f"{template}.html").render(context)
+
+
+def review_text(review: Review) -> Markup:
+    """All that an owner's page says of its contract. A signature is given only while this is what was read."""
+    return Markup(render("review_text", review=review, standing=review.standing))
+
+
+def shown_digest(text: str) -> str:
+    return sha256(text.encode())
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("signoff.web"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else values.legible_lines(str(value)),
+    )
+    environment.filters |= {
+        "moment": moment,
+        "slug": slug,
+        "number": numbers.number,
+        "counted": numbers.counted,
+        "listed": numbers.listed,
+        "capitalized": names.capitalized,
+        "full_stop": rules.full_stop,
+        "verdict": verdict_badge,
+        "decision": lambda decision: Badge(HEADLINES[decision], DECISION_TONES[decision]),
+        "column_state": _COLUMNS.__getitem__,
+        "worst_first": lambda tables: sorted(enumerate(tables), key=lambda pair: severity(pair[1].verdict)),
+    }
+    words = (
+        address, rate_chart, variance_chart, measure_parts, Badge, checks.exception_scope, findings.pattern_in_words,
+        measures.amounts, names.findings_counted,
+        results.outcome, results.leeway, results.exception_state, results.invariant_state, results.schema_grid,
+        results.profile_grid, values.contrast,
+    )  # fmt: skip
+    environment.globals |= {word.__name__: word for word in words} | {"POLICY": POLICY}
+    return environment

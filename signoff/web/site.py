@@ -1,0 +1,195 @@
+"""The pages of one state of the evidence, by name."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from math import ceil
+from typing import Any
+
+from signoff.contract.model import Contract
+from signoff.decision.standing import Standing
+from signoff.evidence.dossier import Run
+from signoff.evidence.results import TableResult
+from signoff.pack.revisions import revisions
+from signoff.web.addresses import slug
+from signoff.web.drilling import Drill
+from signoff.web.owner import Owner
+from signoff.web.rendering import render, review_text, shown_digest
+from signoff.web.review import Review
+from signoff.workflow.lineage import Descent, descents
+from signoff.workflow.log import Event, events
+from signoff.workflow.programme import NOTICE_DAYS, Programme, current_run
+from signoff.workflow.show import Filters, RunView, view_run
+from signoff.workflow.trends import Trend, trend
+
+RECENT_RUNS = 10
+_EVENTS_ON_A_PAGE = 100
+
+_Page = tuple[str, dict[str, Any]]
+"""A template, and what it needs."""
+
+
+class NoSuchPageError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Notice:
+    """What came of an owner's last act."""
+
+    text: str
+    refused: bool = False
+    reason: str = ""
+    """Of a rejection that was refused, so that it need not be typed again."""
+
+
+class Site:
+    def __init__(self, programme: Programme, *, live: bool, owner: Owner | None = None) -> None:
+        """Only a `live` site reads findings files. Any other knows no row values but those in the ledger."""
+        self.programme = programme
+        self.live = live
+        self.owner = owner
+
+    def page(self, name: str, notice: Notice | None = None) -> str:
+        for pattern, build in _PAGES.items():
+            if match := re.fullmatch(rf"{pattern}\.html", name):
+                template, context = build(self, *match.groups())
+                return render(template, site=self, programme=self.programme, notice=notice, **context)
+        raise NoSuchPageError
+
+    def review(self, name: str) -> Review:
+        """`name` is a contract's slug."""
+        standing = self._standing(name)
+        if not self.in_scope(standing):
+            raise NoSuchPageError
+        return Review(self.programme, standing, self.owner.person if self.owner else None)
+
+    # For the templates.
+
+    notice_days = NOTICE_DAYS
+
+    @property
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    @cached_property
+    def trend(self) -> Trend:
+        return trend(self.programme.decision.contracts)
+
+    @cached_property
+    def module_trends(self) -> list[tuple[str, Trend]]:
+        return [(group.name, trend(group.contracts)) for group in self.programme.modules if group.name]
+
+    def name_of(self, person: str) -> str:
+        known = self.programme.dossier.person(person)
+        return known.name if known else person
+
+    def in_scope(self, standing: Standing) -> bool:
+        return all(standing is not retired for retired in self.programme.decision.retired)
+
+    def has_page(self, run: Run) -> bool:
+        """An export has each contract's recent runs, so that it does not grow with the ledger."""
+        standing = self.programme.standings.get(run.contract)
+        if not (standing and run.outcome) or self.programme.dossier.faults:
+            return False
+        return self.live or any(run is each for each in (standing.run, *standing.history.runs[-RECENT_RUNS:]))
+
+    def is_current(self, standing: Standing) -> bool:
+        return current_run(standing) is not None
+
+    def lineage(self, standing: Standing) -> Iterator[tuple[TableResult, list[Descent]]]:
+        result = self.programme.result(current_run(standing))
+        for table in result.tables if result else ():
+            yield table, descents(standing.terms.contract, table)
+
+    # The pages.
+
+    def _contract(self, name: str) -> _Page:
+        standing = self._standing(name)
+        held = [each for each in self.programme.exceptions if each.standing is standing]
+        recent = standing.history.runs[-RECENT_RUNS:][::-1]
+        context = {"held": held, "recent": recent, "trend": trend([standing]), "revisions": revisions(standing)}
+        return "contract", {"standing": standing, **context}
+
+    def _review(self, name: str) -> _Page:
+        review = self.review(name)
+        text = review_text(review)
+        return "review", {"review": review, "standing": review.standing, "text": text, "shown": shown_digest(text)}
+
+    def _run(self, name: str) -> _Page:
+        run, standing = self._located(name)
+        return "run", {"run": run, "standing": standing, "result": self.programme.result(run)}
+
+    def _table(self, name: str, position: str) -> _Page:
+        drill, standing = self._drill(name, position)
+        contract = self._contract_of(drill.run, standing)
+        columns = descents(contract, drill.table) if contract else []
+        return "table", {"drill": drill, "standing": standing, "columns": columns}
+
+    def _rows(self, name: str, position: str, selection: str, page: str) -> _Page:
+        drill, standing = self._drill(name, position)
+        if int(selection) >= len(drill.selections):
+            raise NoSuchPageError
+        rows = drill.rows(drill.selections[int(selection)], int(page))
+        return "rows", {"drill": drill, "standing": standing, "rows": rows, "selection": selection, "page": int(page)}
+
+    def _lineage(self, name: str) -> _Page:
+        return "columns", {"standing": self._standing(name)}
+
+    def _trail(self, page: str, name: str | None) -> _Page:
+        standing = self._standing(name) if name else None
+        listed = [event for event in self._events if not standing or event.contract == standing.id]
+        pages, first = max(ceil(len(listed) / _EVENTS_ON_A_PAGE), 1), (int(page) - 1) * _EVENTS_ON_A_PAGE
+        if int(page) > pages:
+            raise NoSuchPageError
+        shown = listed[first : first + _EVENTS_ON_A_PAGE]
+        return "trail", {"standing": standing, "events": shown, "page": int(page), "pages": pages}
+
+    @cached_property
+    def _events(self) -> list[Event]:
+        return events(self.programme.dossier)[::-1]
+
+    @cached_property
+    def _slugs(self) -> dict[str, Standing]:
+        return {slug(name): standing for name, standing in self.programme.standings.items()}
+
+    def _standing(self, name: str) -> Standing:
+        if name not in self._slugs:
+            raise NoSuchPageError
+        return self._slugs[name]
+
+    def _located(self, name: str) -> tuple[Run, Standing]:
+        run = self.programme.runs.get(name)
+        if not (run and self.has_page(run)):
+            raise NoSuchPageError
+        return run, self.programme.standings[run.contract]
+
+    def _drill(self, name: str, position: str) -> tuple[Drill, Standing]:
+        run, standing = self._located(name)
+        result = self.programme.result(run)
+        if not result or int(position) >= len(result.tables):
+            raise NoSuchPageError
+        view = (
+            view_run(self.programme.evidence, run.id, Filters()) if self.live else RunView(run, result, Filters(), None)
+        )
+        return Drill(view, int(position)), standing
+
+    def _contract_of(self, run: Run, standing: Standing) -> Contract | None:
+        """A rehearsal may have run under a version that was never approved, and is gone."""
+        terms = {**standing.agreement.known, standing.terms.id: standing.terms}.get(run.start.terms)
+        return terms.contract if terms else None
+
+
+_RUN, _INDEX, _NUMBER = "([0-9a-f]+)", "([0-9]{1,6})", "([1-9][0-9]{0,8})"
+_PAGES: dict[str, Callable[..., _Page]] = {
+    "(index|trends|exceptions|lineage)": lambda site, name: (name, {}),
+    "contract-(.+)": Site._contract,
+    "review-(.+)": Site._review,
+    "columns-(.+)": Site._lineage,
+    f"run-{_RUN}": Site._run,
+    f"table-{_RUN}-{_INDEX}": Site._table,
+    f"rows-{_RUN}-{_INDEX}-{_INDEX}-{_NUMBER}": Site._rows,
+    f"trail-{_NUMBER}(?:-(.+))?": Site._trail,
+}

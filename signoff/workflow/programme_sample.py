@@ -1,0 +1,150 @@
+"""The contracts and the made-up rows of the demo's programme."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from decimal import Decimal
+from random import Random
+
+SETTINGS = """\
+project: ERP migration
+connections:
+  legacy: data/legacy
+  warehouse: data/warehouse
+"""
+
+
+@dataclass(frozen=True)
+class Sample:
+    id: str
+    title: str
+    module: str
+    wave: int
+    owner: str
+    tables: tuple[str, ...]
+
+
+CONTRACTS = {
+    each.id: each
+    for each in (
+        Sample("journal", "General ledger", "Finance", 1, "finance-owner", ("journal_lines", "balances")),
+        Sample("receivables", "Receivables", "Finance", 1, "finance-owner", ("invoices",)),
+        Sample("customers", "Customer accounts", "Sales", 1, "sales-owner", ("customers",)),
+        Sample("suppliers", "Supplier accounts", "Purchasing", 1, "supply-owner", ("suppliers",)),
+        Sample("assets", "Fixed assets", "Finance", 2, "finance-owner", ("assets",)),
+        Sample("orders", "Sales orders", "Sales", 2, "sales-owner", ("orders",)),
+        Sample("purchases", "Purchase orders", "Purchasing", 2, "supply-owner", ("purchase_orders",)),
+        Sample("stock", "Stock valuation", "Inventory", 2, "supply-owner", ("movements", "stock_levels")),
+        Sample("payroll", "Payroll history", "People", 3, "people-owner", ("payslips",)),
+        Sample("shipments", "Shipments", "Inventory", 3, "supply-owner", ("shipments",)),
+    )
+}
+
+_HEAD = """\
+version: 1
+id: {0.id}
+title: {0.title}
+owners: [{0.owner}]
+module: {0.module}
+wave: {0.wave}
+source: legacy
+target: warehouse
+snapshot: {{kind: frozen, label: first half-year closed}}
+
+tables:
+"""
+_TABLE = """\
+  - id: {table}
+    key: [id]
+    columns:
+      name: {{normalize: [trim_end]}}
+      amount: {{source: AmountCents, scale: 0.01{rule}}}
+      status: {{source: StatusCode, map: {{O: open, C: closed}}}}
+    reveal: [id, booked_on, amount, status]
+    measures:
+      - {{id: value, value: sum(amount), by: ["date_trunc('month', booked_on) AS month"], tolerance: {{absolute: 1}}}}
+    invariants:
+      - {{id: positive, holds: amount > 0}}
+"""
+_EXCEPTION = """
+exceptions:
+  - id: EX-1
+    owner: {0.owner}
+    reason: The loader leaves the status of archived records empty. Its next release fills it in
+    expires: {1}
+    table: {0.tables[0]}
+    kind: value_mismatch
+    columns: [status]
+    where: target.status IS NULL
+    max_rows: 20
+"""
+
+
+def contract_text(sample: Sample, rule: str, expires: date | None) -> str:
+    """`rule` adds to that for the amounts."""
+    tables = "".join(_TABLE.format(table=table, rule=rule) for table in sample.tables)
+    return _HEAD.format(sample) + tables + (_EXCEPTION.format(sample, expires) if expires else "")
+
+
+@dataclass(frozen=True)
+class Row:
+    id: int
+    name: str
+    day: date
+    cents: int
+    status: str
+
+
+Fault = Callable[[Row], Row | None]
+"""What a faulty load makes of a row."""
+
+
+def lose_rows(row: Row) -> Row | None:
+    return None if 200 < row.id <= 212 else row
+
+
+def shout(row: Row) -> Row:
+    return replace(row, name=row.name.upper()) if row.id % 9 == 0 else row
+
+
+def shift_cents(row: Row) -> Row:
+    return replace(row, cents=row.cents - 1) if row.id % 11 == 0 else row
+
+
+def blank_status(row: Row) -> Row:
+    return replace(row, status="") if row.id % 60 == 0 else row
+
+
+def muddle(row: Row) -> Row | None:
+    if row.id % 97 == 0:
+        return None
+    return replace(row, cents=row.cents * 2) if row.day.month == 4 and row.id % 8 == 0 else shout(row)
+
+
+def _rows(table: str) -> list[Row]:
+    random = Random(table)
+    return [
+        Row(
+            number,
+            f"{random.choice(('North', 'South', 'East', 'West'))} {random.choice(('depot', 'office', 'plant'))}",
+            date(2026, 1, 1) + timedelta(days=random.randrange(181)),
+            random.randrange(500, 900_000),
+            random.choice(("open", "closed")),
+        )
+        for number in range(1, random.randrange(300, 700))
+    ]
+
+
+def source_rows(table: str) -> str:
+    """The legacy system pads some names, counts in cents and abbreviates."""
+    lines = (
+        f"{row.id},{row.name}{' ' * (row.id % 25 == 0)},{row.day},{row.cents},{row.status[0].upper()}\n"
+        for row in _rows(table)
+    )
+    return "Id,Name,BookedOn,AmountCents,StatusCode\n" + "".join(lines)
+
+
+def target_rows(table: str, fault: Fault | None) -> str:
+    rows = filter(None, map(fault, _rows(table))) if fault else _rows(table)
+    lines = (f"{row.id},{row.name},{row.day},{Decimal(row.cents).scaleb(-2)},{row.status}\n" for row in rows)
+    return "id,name,booked_on,amount,status\n" + "".join(lines)

@@ -1,0 +1,30 @@
+"""Hand the results to other systems."""
+
+import json
+from pathlib import Path
+
+from signoff.files import write_file
+from signoff.workflow.programme import Programme
+from signoff.workflow.publishing.compared import locate, refuse_compared
+
+
+def publish_table(programme: Programme, written: str, here: Path) -> tuple[str, int]:
+    """`written` is a URL, or a path from `here`. Return the place, without secrets, and the number of rows."""
+    from signoff.workflow.publishing.destination import write_table
+    from signoff.workflow.publishing.flat import flat_results
+
+    destination = locate(written, here)
+    refuse_compared(programme.evidence, destination)
+    rows = flat_results(programme)
+    write_table(rows, programme.dossier.project, destination)
+    return str(destination) if isinstance(destination, Path) else destination.location, rows.num_rows
+
+
+def publish_events(programme: Programme, path: Path) -> int:
+    """One OpenLineage event on each line. Return how many."""
+    from signoff.workflow.publishing.openlineage import events
+
+    refuse_compared(programme.evidence, path.resolve())
+    lines = [f"{json.dumps(event)}\n" for event in events(programme)]
+    write_file(path, "".join(lines).encode())
+    return len(lines)

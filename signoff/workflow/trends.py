@@ -1,0 +1,67 @@
+"""Pass rate and variance over time, from the outcomes that the ledger holds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, timedelta
+from decimal import Decimal
+from itertools import accumulate
+
+from signoff.decision.standing import Standing
+from signoff.evidence.dossier import Run
+from signoff.evidence.entries import Outcome
+
+# A history of fewer days says more run by run.
+_FEWEST_DAYS = 4
+_MOST_POINTS = 400
+
+
+@dataclass(frozen=True)
+class Point:
+    """Where things stood, going by each contract's latest official run until then."""
+
+    label: str
+    tables: int
+    passed: int
+    variance: Decimal | None
+    """The largest among the totals of their measures, in percent."""
+
+    @property
+    def rate(self) -> int:
+        """In percent, rounded down so that only all tables make 100."""
+        return 100 * self.passed // self.tables if self.tables else 0
+
+
+@dataclass(frozen=True)
+class Trend:
+    points: list[Point]
+    daily: bool
+
+
+def trend(contracts: Iterable[Standing]) -> Trend:
+    runs = [run for standing in contracts for run in standing.history.runs if run.official and run.outcome]
+    runs.sort(key=lambda run: run.started)
+    # The ledger's order holds even where a clock was set back.
+    days = list(accumulate((run.started_at.astimezone(UTC).date() for run in runs), max))
+    daily = bool(days) and (days[-1] - days[0]).days + 1 >= _FEWEST_DAYS
+    steps = _by_day(runs, days) if daily else [(f"Run {number:,}", [run]) for number, run in enumerate(runs, 1)]
+    latest: dict[str, Outcome] = {}
+    points = []
+    for position, (label, ran) in enumerate(steps):
+        latest |= {run.contract: run.outcome for run in ran if run.outcome}
+        if len(steps) - position <= _MOST_POINTS:
+            points.append(_point(label, list(latest.values())))
+    return Trend(points, daily)
+
+
+def _by_day(runs: list[Run], days: list[date]) -> list[tuple[str, list[Run]]]:
+    first = max(days[0], days[-1] - timedelta(days=_MOST_POINTS - 1))
+    by_day: dict[date, list[Run]] = {first + timedelta(days=n): [] for n in range((days[-1] - first).days + 1)}
+    for run, day in zip(runs, days, strict=True):
+        by_day[max(day, first)].append(run)
+    return [(str(day), ran) for day, ran in by_day.items()]
+
+
+def _point(label: str, outcomes: list[Outcome]) -> Point:
+    variances = (Decimal(outcome.variance) for outcome in outcomes if outcome.variance)
+    tables, passed = sum(each.tables for each in outcomes), sum(each.tables_passed for each in outcomes)
+    return Point(label, tables, passed, max(filter(Decimal.is_finite, variances), default=None))
