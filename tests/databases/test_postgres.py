@@ -152,7 +152,7 @@ def test_a_partitioned_table_shares_its_origin_with_its_parts(postgres, tmp_path
     )
     with opened(database.url) as source:
         assert source.tables() == ["sales.t"]
-        assert source.describe(relation("sales.rest")).origins < source.describe(relation("sales.t")).origins
+        assert source.describe(relation("sales.rest")).origins == source.describe(relation("sales.t")).origins
         assert stage(source, "sales.t", tmp_path).rows == 1
 
 

@@ -62,7 +62,7 @@ def test_origins_see_through_views_and_queries(source):
         source.describe(relation(text)).origins
         for text in ("order_lines", "seen_twice", "SELECT id FROM seen WHERE id > 1", "other")
     )
-    assert table <= view and table <= query and not table & other
+    assert table == view == query and other and not table & other
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_all_tables_are_read_as_they_were_at_the_start(make, engine, tmp_path):
 @pytest.mark.parametrize("engine", SERVERS)
 def test_two_spellings_of_one_server_are_the_same_source(make, engine, tmp_path):
     database, copy = make(engine, *ORDERS), make(engine, *ORDERS)
-    table = {"source": "order_lines", "target": "seen", "key": ["id", "line"]}
+    table = {"source": "seen_twice", "target": "seen", "key": ["id", "line"]}
     other_spelling = database.url.replace("127.0.0.1", "localhost")
     assert compare_table(database.url, other_spelling, tmp_path, **table).counts == {"same_source": 1}
     assert compare_table(database.url, copy.url, tmp_path, **table).verdict == "pass"

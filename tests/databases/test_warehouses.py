@@ -78,7 +78,7 @@ def test_queries_exclusions_and_origins(warehouse, tmp_path):
             [2],
         )
         same, changed, read = (source.describe(relation(text)).origins for text in ("same", "changed", query))
-        assert same and same <= read and not changed & read
+        assert same and same == read and not changed & read
         with pytest.raises(SignoffError):
             stage(source, "SELECT nope FROM same", tmp_path)
 

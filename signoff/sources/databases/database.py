@@ -206,16 +206,22 @@ class Database(Source):
         return found, spellings[found]
 
     def _tables_behind(self, scope: Scope) -> set[TableName]:
-        """The tables that a scope names, and those that its views name."""
+        """The tables that a scope reads. A view counts as those that it names, or as itself where that is unknown."""
+        return {table for table, inner in self._lineage(scope).items() if not inner}
+
+    def _lineage(self, scope: Scope) -> dict[TableName, set[TableName]]:
+        """Each table and view that a scope reaches, with those that it names in turn."""
         homes = [table[:-1] for table, bare in self._catalog if bare][:1]
         known = [table for table, _ in self._catalog]
-        found: set[TableName] = set()
+        named: dict[TableName, set[TableName]] = {}
         waiting = {scope.table} if scope.table else tables_named(scope.select(["*"]), self.dialect, known, homes)
         while waiting:
-            found.add(table := waiting.pop())
-            if definition := self._view_sql(table):
-                waiting |= tables_named(definition, self.dialect, known, [table[:-1], *homes]) - found
-        return found
+            table = waiting.pop()
+            definition = self._view_sql(table)
+            inner = tables_named(definition, self.dialect, known, [table[:-1], *homes]) if definition else set()
+            named[table] = inner - {table}  # Some systems show a view's whole CREATE statement.
+            waiting |= inner - named.keys()
+        return named
 
     def _with_fields(self, scope: Scope) -> Scope:
         fields = tuple(self._fields(scope))

@@ -34,7 +34,7 @@ _SETTINGS = {
 _SNAPSHOT = """
 SELECT pg_export_snapshot(), CAST(txid_current_snapshot() AS text), current_setting('server_version'),
     CAST(CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END AS text),
-    CAST(pg_postmaster_start_time() AS text), CAST(current_database() AS text),
+    CAST(pg_postmaster_start_time() AS text), CAST(current_database() AS text), pg_is_in_recovery(),
     has_function_privilege('pg_control_system()', 'EXECUTE')
         AND has_function_privilege('pg_control_checkpoint()', 'EXECUTE')
 """
@@ -106,11 +106,13 @@ class Postgres(Database):
         return session
 
     def _take_snapshot(self, holder: Session) -> None:
-        [(self._snapshot, transactions, version, lsn, started, database, may_ask)] = holder.rows(_SNAPSHOT)
-        # The start time knows a running server again where the role may not read the cluster's id.
-        servers = [started, *(holder.rows(_CLUSTER)[0] if may_ask else ())]
+        [(self._snapshot, transactions, version, lsn, started, database, standby, may_ask)] = holder.rows(_SNAPSHOT)
+        cluster = holder.rows(_CLUSTER)[0] if may_ask else ()
+        # The start time knows a server again where one role may not read the cluster's id. A standby goes without,
+        # so that all its origins are among its primary's.
+        servers = cluster if standby and cluster else (started, *cluster)
         self._homes = [f"postgresql:{server}:{database}" for server in servers]
-        self._moment = f"{self._homes} {transactions}"
+        self._moment = f"{self._homes} {started} {transactions}"
         position = f"LSN {lsn}, transactions {transactions}"
         self._identity = Identity(
             system="postgresql", location=self._address.location, version=version, position=position
@@ -166,7 +168,7 @@ class Postgres(Database):
         return [name for (name,) in rows]
 
     def _origins(self, scope: Scope) -> Iterable[str]:
-        tables = self._scanned(scope) | ({scope.table} if scope.table else set())
+        tables = self._scanned(scope) or ({scope.table} if scope.table else set())
         return [f"{home}:{'.'.join(table)}" for home in self._homes for table in tables]
 
     def _scanned(self, scope: Scope) -> set[TableName]:

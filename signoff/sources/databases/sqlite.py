@@ -89,8 +89,8 @@ class SQLite(Database):
             finally:
                 session.driver.set_authorizer(None)
         file = self._path.stat()
-        stored = {table[0].lower() for table, _ in self._catalog}
-        return [f"sqlite:{file.st_dev}:{file.st_ino}:{table}" for table in read & stored]
+        stored = {name.lower() for (name,) in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        return [f"sqlite:{file.st_dev}:{file.st_ino}:{table}" for table in read & stored or read]
 
     def _fields(self, scope: Scope) -> Iterable[Field]:
         with self.session() as session, self._named(session, scope) as name:

@@ -84,7 +84,7 @@ class Warehouse(Database):
 
     def _refuse_hidden_rows(self, scope: Scope, policies: str, schema: str, name: str) -> None:
         """`policies` selects the names of row filters, and ends in a condition to which more can be added."""
-        for table in self._tables_behind(scope):
+        for table in self._lineage(scope):
             for policy in self._texts(f"{policies} AND {self._is(table, schema, name)}"):
                 cause = f"the row-level security policy `{policy}` could hide rows of `{'.'.join(table)}`"
                 raise SignoffError(cause, "Read a copy without it.", place=self._place)
