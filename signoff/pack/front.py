@@ -18,7 +18,7 @@ from signoff.pack.subject import DECISION_TONES, Subject, full_name
 from signoff.wording.names import capitalized, findings_counted
 from signoff.wording.numbers import counted, listed
 
-_MOST_REASONS = 4
+_MOST_REASONS = 5
 _LONGEST_LINE = 220
 _ROOMY_LINES = 35
 
@@ -57,9 +57,9 @@ def front(content: PackContent, subjects: Sequence[Subject]) -> Front:
         title, subtitle = _programme_titles(content, subjects)
         blocks = [groups_block(subjects), people_block(content, subjects)] if subjects else []
     warnings = cautions(content, subjects)
-    shown_reasons, shown_warnings = list(map(_brief, reasons[:_MOST_REASONS])), list(map(_brief, warnings))
+    shown_reasons, shown_warnings = list(map(_brief, reasons)), list(map(_brief, warnings))
     if len(reasons) > _MOST_REASONS:
-        shown_reasons.append(f"And {len(reasons) - _MOST_REASONS:,} more; see chapter 1.")
+        shown_reasons[_MOST_REASONS - 1 :] = [f"And {len(reasons) - _MOST_REASONS + 1:,} more; see chapter 1."]
     return Front(
         title,
         subtitle,

@@ -68,7 +68,7 @@ def people_block(content: PackContent, subjects: Sequence[Subject]) -> Block:
     def row(act: str, acts: Sequence[tuple[str, datetime]], awaited: Iterable[str], remark: str = "") -> Row:
         names = listed((full_name(content.dossier, person) for person in dict(acts)), most=3)
         missing = listed(dict.fromkeys(awaited), most=3)
-        absent = f"not yet by {missing}" if len(subjects) == 1 or not names else f"some not yet by {missing}"
+        absent = f"not yet by {missing}" if len(subjects) == 1 or not names else f"more are due from {missing}"
         text = "; ".join(filter(None, [names and f"by {names}{remark}", missing and absent])) or "not yet"
         return Row([act, text, max((moment(at) for _, at in acts), default="")])
 
@@ -96,32 +96,34 @@ def people_block(content: PackContent, subjects: Sequence[Subject]) -> Block:
 
 
 def groups_block(subjects: Sequence[Subject]) -> Block:
-    """By module and wave or, where contracts name neither, by contract."""
-    grouped = any(subject.contract.module or subject.contract.wave for subject in subjects)
+    """By module and wave; by module alone where that is too long; by contract where contracts name neither."""
+    places = [(each.contract.module or "–", each.contract.wave or "–") for each in subjects]
+    grouped = set(places) != {("–", "–")}
+    if not grouped:
+        places = [(each.contract.title, each.id) for each in subjects]
+    elif len(set(places)) > _MOST_ROWS and len(dict(places)) > 1:
+        places = [(module, "") for module, _ in places]
     groups: dict[tuple[str, str], list[Subject]] = {}
-    for subject in subjects:
-        contract = subject.contract
-        place = (contract.wave or "–", contract.module or "–") if grouped else ("", contract.title)
+    for place, subject in zip(places, subjects, strict=True):
         groups.setdefault(place, []).append(subject)
     # Subjects come worst first, so the groups that stay are those that need attention.
     kept = list(groups)[: _MOST_ROWS - 1] if len(groups) > _MOST_ROWS else list(groups)
-    rows = [_group_row(place, groups[place]) for place in sorted(kept, key=lambda place: (len(place[0]), place))]
+    order = sorted(kept, key=lambda place: (len(place[1]), place[1], place[0]) if grouped else place)
+    rows = [_group_row(place[0], groups[place]) for place in order]
     if rest := [subject for place, members in groups.items() if place not in kept for subject in members]:
-        rows.append(_group_row(("", f"{len(groups) - len(kept):,} others"), rest))
-    head = [
-        "Module" if grouped else "Contract",
-        "Wave" * grouped,
-        "State",
-        *figures("Contracts signed", "Tables passed", "Open findings"),
-        "Waiting for",
-    ]
-    return Block("By module and wave" if grouped else "By contract", [Table(head, rows)])
+        rows.append(_group_row(f"{len(groups) - len(kept):,} others", rest))
+    names = ["Module", "Wave"] if grouped else ["Contract", ""]
+    counts = figures("Contracts signed", "Tables passed", "Open findings")
+    return Block(
+        "By module and wave" if grouped else "By contract", [Table([*names, "State", *counts, "Waiting for"], rows)]
+    )
 
 
-def _group_row(place: tuple[str, str], members: Sequence[Subject]) -> Row:
+def _group_row(name: str, members: Sequence[Subject]) -> Row:
     states = Counter(subject.standing.decision for subject in members)
     state = Badge("To be signed", "neutral") if states["ready"] else Badge("Signed", "good")
     (passed, _), _, (findings, _), *_ = key_figures(members)
     awaited = dict.fromkeys(person for subject in members for person in subject.standing.waiting_for)
     cells = [f"{states['signed_off']:,} of {len(members):,}", passed, findings, listed(awaited, most=1)]
-    return Row([place[1], place[0], Badge("Blocked", "bad") if states["not_ready"] else state, *cells])
+    waves = sorted({each.contract.wave for each in members if each.contract.wave}, key=lambda wave: (len(wave), wave))
+    return Row([name, listed(waves, most=3), Badge("Blocked", "bad") if states["not_ready"] else state, *cells])

@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import MAX_PREC, Context, Decimal
 
-from signoff.evidence.findings import WITHHELD, Difference, Finding, Pattern, Withheld
+from signoff.evidence.findings import Difference, Finding, Pattern, Withheld
 from signoff.evidence.results import TableResult
 from signoff.wording.grids import Cell, Grid, figures, grid
 from signoff.wording.measures import label
 from signoff.wording.names import KINDS
 from signoff.wording.numbers import counted, number, places_of
-from signoff.wording.values import Shown, contrast, legible, shown, visible
+from signoff.wording.values import contrast, legible, shown, visible
 
-# Past this, a key's columns share one cell, since a row without a key is its own key and can be very wide.
-_MOST_KEY_COLUMNS = 4
+# Past these widths, a key's columns share one cell, so that both values still fit beside it.
+_KEY_WIDTH = 30
+_ROW_WIDTH = 76
 _FEW_ROWS = 10
 
 
@@ -24,13 +25,9 @@ class Listing:
     title: str
     grid: Grid
     left_out: int
+    withheld: bool
+    """Whether they have values, and show none of them."""
     exception: str | None = None
-
-    @property
-    def withheld(self) -> bool:
-        """Whether it has values, and shows none of them."""
-        values = [cell for row in self.grid.rows for cell in row if isinstance(cell, Shown)]
-        return bool(values) and all(value == shown(WITHHELD) for value in values)
 
 
 def listings(table: TableResult, most: int, *, covered: bool = False, longest: int = 400) -> Iterator[Listing]:
@@ -39,12 +36,20 @@ def listings(table: TableResult, most: int, *, covered: bool = False, longest: i
         for name, count in table.excepted.items():
             found = [finding for finding in table.findings if finding.exception == name][:most]
             title = f"{counted(count, *KINDS[found[0].kind]) if found else counted(count, 'finding')}, under {name}"
-            yield Listing(title, findings_grid(found, longest, exceptions=False), count - len(found), name)
+            yield Listing(
+                title, findings_grid(found, longest, exceptions=False), count - len(found), _withheld(found), name
+            )
         return
     for kind, names in KINDS.items():
         if count := table.counts.get(kind, 0):
             found = [finding for finding in table.findings if finding.kind == kind and not finding.exception][:most]
-            yield Listing(counted(count, *names), findings_grid(found, longest), count - len(found))
+            yield Listing(counted(count, *names), findings_grid(found, longest), count - len(found), _withheld(found))
+
+
+def _withheld(findings: Sequence[Finding]) -> bool:
+    values = [value for finding in findings for value in finding.key.values()]
+    values += [value for each in findings for pair in each.columns.values() for value in (pair.source, pair.target)]
+    return bool(values) and all(isinstance(value, Withheld) for value in values)
 
 
 def findings_grid(findings: Sequence[Finding], longest: int = 400, *, exceptions: bool = True) -> Grid:
@@ -55,7 +60,8 @@ def findings_grid(findings: Sequence[Finding], longest: int = 400, *, exceptions
     names = list(dict.fromkeys(name for finding in findings for name in finding.key))
     if kind in ("measure_variance", "spike"):
         return _groups_grid(findings, names, exceptions)
-    spread = len(names) <= _MOST_KEY_COLUMNS
+    widths = [max(len(name), *(len(visible(each.key.get(name))) for each in findings)) + 2 for name in names]
+    spread = len(names) == 1 or sum(widths) <= (_KEY_WIDTH if any(each.columns for each in findings) else _ROW_WIDTH)
     rows: list[list[Cell]] = []
     for finding in findings:
         key: list[Cell] = [shown(finding.key[name], longest) if name in finding.key else "" for name in names]

@@ -78,3 +78,10 @@ def test_progress_is_silent_for_short_work_and_on_standard_error_for_long(capsys
             time.sleep(0.01)
     printed = capsys.readouterr()
     assert printed.out == "" and r"1 of 3 tables done. orders\u001b: reading" in printed.err
+
+
+def test_a_wide_key_leaves_both_values_side_by_side(narrow):
+    key = dict.fromkeys("abcd", "0123456789" * 3)
+    finding = Finding(kind="value_mismatch", key=key, columns={"note": Difference(source="old" * 6, target="new" * 6)})
+    printed = narrow(failing(("", "")).model_copy(update={"findings": (finding,)}))
+    assert any("oldold" in line and "newnew" in line for line in printed.splitlines())

@@ -26,7 +26,8 @@ def data_read(subjects: Sequence[Subject]) -> Chapter:
     read = Table(
         ["Table", "Paired by", "Source", "Fingerprint", "Target", "Fingerprint"],
         [_table_row(place, table) for place, table in tables],
-        note="A fingerprint changes whenever the rows do. These are its last digits.",
+        note="A fingerprint changes whenever the rows do; these are its last digits. It is there to tell one run's"
+        " data from another's. The two sides' can differ although the table passes.",
     )
     parts = {
         "Connections": _connections(subjects),

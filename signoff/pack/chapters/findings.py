@@ -1,6 +1,7 @@
 """The differences that the runs found, open or accepted."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 from signoff.contract.exceptions import OwnedException
 from signoff.evidence.findings import Pattern
@@ -11,22 +12,27 @@ from signoff.wording.checks import exception_scope
 from signoff.wording.findings import Listing, listings, pattern_in_words, telling_patterns
 from signoff.wording.names import capitalized
 from signoff.wording.numbers import number
-from signoff.wording.results import differences_by_column, exception_state
+from signoff.wording.results import differences_by_column, exception_state, outcome
 from signoff.wording.rules import full_stop
 from signoff.wording.values import contrast
 
 _LONGEST_VALUE = 80
 _MOST_PATTERNS = 12
 _MOST_KEYS = 30
+# With more failing tables or exceptions than this, a reader needs the overview before the rows.
+_FEW = 10
 
 
 def findings(subjects: Sequence[Subject]) -> Chapter:
     failing = [(subject, table) for subject, table in all_tables(subjects) if table.counts or table.error]
-    most = 10 if len(failing) <= 10 else 3
+    most = 10 if len(failing) <= _FEW else 3
     blocks = [
         Block(subject.place(table.id), list(_parts(subject, table, most)), verdict_badge(table.verdict))
         for subject, table in failing
     ]
+    if len(failing) > _FEW:
+        rows = [Row([subject.place(table.id), capitalized(outcome(table))]) for subject, table in failing]
+        blocks.insert(0, Block("", [Table(["Table", "Found"], rows)]))
     intro = (
         "Differences that no exception covers. Values are printed only for the columns that the contract reveals."
         ' Marks make the invisible visible: NULL is no value, "" is empty text and ␣ is a space.'
@@ -47,7 +53,7 @@ def _parts(subject: Subject, table: TableResult, most: int) -> Iterator[Part]:
 
 def _listing(subject: Subject, listing: Listing) -> Part:
     if listing.withheld:
-        return Paragraph("The contract reveals neither their keys nor their values.", f"{capitalized(listing.title)}.")
+        return Paragraph("The contract does not reveal the keys or values.", f"{capitalized(listing.title)}.")
     command = f"signoff show {subject.run.id if subject.run else ''} --export FILE"
     note = f"{number(listing.left_out)} more not printed. “{command}” writes them all." if listing.left_out else ""
     return Table.of(listing.grid, capitalized(listing.title), note)
@@ -67,7 +73,7 @@ def _patterns(patterns: Sequence[Pattern]) -> Table:
 
 def exceptions(subjects: Sequence[Subject]) -> Chapter:
     owned = [(subject, exception) for subject in subjects for exception in subject.contract.exceptions]
-    blocks = [_exception(subject, exception, 10 if len(owned) <= 10 else 0) for subject, exception in owned]
+    blocks = [_exception(subject, exception, 10 if len(owned) <= _FEW else 0) for subject, exception in owned]
     order = ("bad", "caution", "neutral")
     blocks.sort(key=lambda block: order.index(block.badge.tone) if block.badge else len(order))
     intro = "Known differences that a named owner accepts, for a reason and until a date."
@@ -95,11 +101,11 @@ def _exception(subject: Subject, exception: OwnedException, most: int) -> Block:
     if table and most:
         covered = listings(table, most, covered=True, longest=_LONGEST_VALUE)
         parts += [_listing(subject, listing) for listing in covered if listing.exception == exception.id]
-    return Block(subject.place(exception.id), parts, _state(exception, use, subject))
+    return Block(subject.place(exception.id), parts, exception_badge(exception, use, subject.standing.today))
 
 
-def _state(exception: OwnedException, use: ExceptionUse | None, subject: Subject) -> Badge | None:
-    if exception.expires < subject.standing.today:
+def exception_badge(exception: OwnedException, use: ExceptionUse | None, today: date) -> Badge | None:
+    if exception.expires < today:
         return Badge("Expired", "bad")
     states = {"used": Badge("In use", "caution"), "over_cap": Badge("Over its cap", "bad")}
     return states.get(use.state, Badge("Unused", "neutral")) if use else None

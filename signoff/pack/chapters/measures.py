@@ -36,7 +36,7 @@ def measures(subjects: Sequence[Subject]) -> Chapter:
     blocks = [
         Block(
             f"{measure.id} in {subject.place(table.id)}",
-            list(_parts(table, measure)),
+            list(measure_parts(table, measure)),
             verdict_badge(measure.verdict),
         )
         for subject, table, measure in found
@@ -48,7 +48,7 @@ def measures(subjects: Sequence[Subject]) -> Chapter:
     return Chapter("Measures", intro, [Block("", [totals(found)]), *blocks] if len(found) > 1 else blocks)
 
 
-def _parts(table: TableResult, measure: MeasureResult) -> Iterator[Part]:
+def measure_parts(table: TableResult, measure: MeasureResult) -> Iterator[Part]:
     yield Paragraph(" ".join(summary(measure)))
     spikes = [
         label

@@ -23,7 +23,9 @@ def rules(subjects: Sequence[Subject]) -> Chapter:
 
 def _rule_rows(subject: Subject) -> Iterator[Row]:
     elsewhere = ("ignore", "exclude", "exception")
-    for section in describe(subject.contract, subject.current):
+    # If the chapter is cut, the rules that hid something stay.
+    first = {None, *(table.id for table in subject.tables if table.absorbed)}
+    for section in sorted(describe(subject.contract, subject.current), key=lambda each: each.table not in first):
         if shown := [rule for rule in section.rules if not rule.usual and rule.topic not in elsewhere]:
             place = subject.place(section.table) if section.table else f"Contract {subject.id}"
             yield Row([section.heading if subject.alone else place], style="group")

@@ -43,10 +43,8 @@ def _contract_details(subject: Subject) -> Iterator[Detail]:
     }
     if people := " ".join(f"{act} {names}." for act, names in acts.items() if names):
         yield Detail("", people)
-    if standing.reasons:
-        yield Detail("Why", " ".join(standing.reasons))
-    if standing.notes:
-        yield Detail("Note", " ".join(standing.notes))
+    yield from (Detail("Obstacle", reason) for reason in standing.reasons)
+    yield from (Detail("Note", note) for note in standing.notes)
 
 
 def scorecard(subjects: Sequence[Subject]) -> Chapter:
@@ -65,10 +63,12 @@ def scorecard(subjects: Sequence[Subject]) -> Chapter:
     ]
     if len(rows) > 1:
         rows.append(Row(["Total", "", *_figures([table for _, table in pairs]), ""], style="total"))
-    caveats = [Paragraph(each.caveat, each.id, "caution") for each in subjects if each.caveat]
+    caveats = [
+        Paragraph(each.caveat, "" if each.alone else f"{each.id}:", "caution") for each in subjects if each.caveat
+    ]
     # A reader must meet these before the figures, but a long list of them must not displace the figures.
     if len(caveats) > 6:
-        doubtful = listed((caveat.lead for caveat in caveats), most=12)
+        doubtful = listed((each.id for each in subjects if each.caveat), most=12)
         text = f"These have no figures from an official run of today's contract: {doubtful}."
         caveats = [Paragraph(text, style="caution")]
     intro = (
