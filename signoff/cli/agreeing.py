@@ -28,8 +28,9 @@ def approve(
     commit: CommitOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Read a contract in plain words, with what has changed, and sign it.
+    """Read a contract in plain words, and sign it.
 
+    It shows what has changed since the last approval.
     It needs neither the data nor the ledger, so a fresh clone will do.
 
     \b

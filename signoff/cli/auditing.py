@@ -26,9 +26,9 @@ def log(
     last: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the latest N events.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List who approved, ran, explained and signed what, in the ledger's order.
+    """List who approved, ran, explained and signed what.
 
-    Times are by each signer's own clock.
+    The order is the ledger's. Times are by each signer's own clock.
 
     \b
     Example:
@@ -69,7 +69,7 @@ def verify(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the project's evidence, or a pack alone, step by step and offline.
+    """Check the project's evidence, or a pack alone, offline.
 
     A pack that says "Not ready" verifies too, if that is what its evidence gives.
 

@@ -47,7 +47,7 @@ def status(
     wave: WaveOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say whether each contract is ready or signed off, and if not, why not.
+    """Say which contracts are ready, and if not, why not.
 
     \b
     Example:
@@ -79,7 +79,9 @@ def pack(
     commit: CommitOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the signed PDF that carries the decision and its evidence, whatever the decision is.
+    """Write the decision and its evidence as a signed PDF.
+
+    It does so whatever the decision is, as long as the evidence verifies.
 
     \b
     Examples:

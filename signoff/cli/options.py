@@ -108,7 +108,10 @@ def _passphrase(person: str, new: bool) -> str:
         return given
     if not sys.stdin.isatty():
         raise SignoffError("the key's passphrase cannot be asked for here", "Set SIGNOFF_PASSPHRASE.")
-    typed = getpass(f"{'New passphrase' if new else 'Passphrase'} for {person}: ")
-    if new and getpass("Again: ") != typed:
-        raise SignoffError("the two passphrases differ", "Try again.")
+    try:
+        typed = getpass(f"{'New passphrase' if new else 'Passphrase'} for {person}: ")
+        if new and getpass("Again: ") != typed:
+            raise SignoffError("the two passphrases differ", "Try again.")
+    except EOFError:
+        raise SignoffError("no passphrase was given", "Try again.") from None
     return typed

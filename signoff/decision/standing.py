@@ -94,7 +94,9 @@ class Standing:
     def obstacles(self) -> Iterator[str]:
         """Yield every reason why no owner can sign it off."""
         if self.damaged:
+            # Any other reason would rest on what is left of it.
             yield "The evidence does not verify."
+            return
         if self.deleted:
             yield "Its file is gone, but no owner has retired it."
         yield from self._approval_obstacles()

@@ -37,8 +37,8 @@ class Chain:
     """What the entries so far have established. After a fault it is of no further use."""
 
     ids: list[str] = field(default_factory=list)
-    projects: set[str] = field(default_factory=set)
-    """The names that the project has had."""
+    origin: str | None = None
+    """The project's name when the ledger began."""
     register: Register = field(default_factory=Register)
     statements: dict[str, Filed[Statement]] = field(default_factory=dict)
     serial: int = 0
@@ -95,12 +95,12 @@ class Chain:
             if annexed and entry.annex != (None if row.annex is None else sha256(row.annex)):
                 raise BadRecordError("has an annex that it did not sign")
         with blaming(Step.SIGNATURES, name):
+            self.origin = self.origin or entry.project
             self._check_signer(entry)
         with blaming(Step.ORDER, name):
             self._apply(entry, sealed.id)
         if annexed:
             self._check_annex(entry, row.annex or b"", name)
-        self.projects.add(entry.project)
         self.ids.append(sealed.id)
         return entry
 
@@ -142,8 +142,8 @@ class Chain:
         elif isinstance(entry.event, Filing):
             sealed = Sealed.of(entry.event.statement)
             statement = sealed.open_statement()
-            if not self.holds(statement.head):
-                raise BadRecordError("files a statement that was made on another ledger")
+            if not self.holds(statement.head) or is_foreign(statement, self.origin):
+                raise BadRecordError("files a statement that was made for another project")
             self.file(sealed.id, statement, entry.sequence)
             if self.awaited and self.register.is_current(*signer):
                 self.register.admit(entry)
@@ -209,6 +209,11 @@ class Chain:
     def check_result(self, run: Run, annex: bytes) -> None:
         terms = self.agreement(run.contract).known.get(run.start.terms) if run.official else None
         check_result(run, annex, terms, self.frozen.get(run.start.digest, {}))
+
+
+def is_foreign(statement: Statement, project: str | None) -> bool:
+    """A statement is tied to a ledger by its head or, before there was one, by the project's name."""
+    return not statement.head and statement.project != project and not isinstance(statement, KeyChange)
 
 
 def check_terms(terms: Terms, project: str) -> None:

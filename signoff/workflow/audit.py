@@ -11,7 +11,7 @@ from signoff.evidence.records import Checkpoint, Head
 from signoff.evidence.statements import Approval, KeyChange, Retirement, SignOff, Statement
 from signoff.ledger.store import Store
 from signoff.signing.envelopes import BadRecordError, Sealed
-from signoff.verify.chain import Chain
+from signoff.verify.chain import Chain, is_foreign
 from signoff.verify.checkpoints import check_checkpoint
 from signoff.verify.report import FaultError, Report, Step
 from signoff.verify.trust import unexplained_changes
@@ -130,7 +130,7 @@ class Audit:
             text = f"{found.name} names entry {statement.head.sequence} of a ledger that is not this one."
             self.report.fail(Step.CHECKPOINTS, f"{text} If the ledger has been cut short, restore the latest one.")
             return
-        if statement.project not in {self.survey.project, *chain.projects} and not isinstance(statement, KeyChange):
+        if is_foreign(statement, chain.origin or self.survey.project):
             self.report.note(
                 Step.STATEMENTS, f"{found.name} belongs to project {statement.project}, and does not count."
             )

@@ -8,6 +8,7 @@ from pathlib import Path
 from signoff import __version__
 from signoff.compare.examples import check_contract
 from signoff.compare.job import DEFAULT_MEMORY, Job, Progress
+from signoff.compare.options import check_engine, check_until
 from signoff.compare.runner import compare
 from signoff.contract.model import Contract
 from signoff.contract.settings import expand
@@ -77,6 +78,9 @@ def _check_before_starting(files: list[ContractFile], options: RunOptions) -> No
         raise SignoffError("--until moves a watermark's boundary, and no such contract is being run", "Leave it out.")
     for file in files:
         check_contract(file.contract)
+        check_engine(options.engine or file.settings.engine)
+        if options.until and file.contract.snapshot.kind == "watermark":
+            check_until(file.contract, options.until)
         for name in file.terms.connections:
             expand(file.settings.connections[name].url)
 

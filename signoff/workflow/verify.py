@@ -1,9 +1,11 @@
 """Verify a project, or a pack."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from signoff.decision.decide import HEADLINES, decide
 from signoff.errors import SignoffError
 from signoff.verify.chain import Chain
 from signoff.verify.checkpoints import note_times
@@ -68,6 +70,9 @@ def _verify_pack(
     note_key_changes(pack.dossier, report)
     report.note(Step.CHAIN, f"Entries: {len(pack.chain.ids):,}. The last is {pack.manifest.head.entry}.")
     report.note(Step.DECISION, f"It is that of {pack.manifest.at:%Y-%m-%d}, and must be the one printed on page 1.")
+    today = decide(pack.dossier, datetime.now(UTC).date(), pack.manifest.scope).decision
+    if today != pack.decision.decision:
+        report.note(Step.DECISION, f"Given the exceptions' dates, it would today be “{HEADLINES[today]}”.")
     if since:
         _check_since(pack.chain, since, report)
     if report.ok:

@@ -1,6 +1,7 @@
 """Kills, full disks and races."""
 
 import itertools
+import os
 import signal
 
 import pytest
@@ -41,6 +42,17 @@ def test_a_fault_at_each_step(ready, tmp_path, verb, fault):
             break
         assert status == {"kill": -signal.SIGKILL, "full": REFUSED}[fault]
     assert step > 1 and OUTCOMES[verb](team) and abandoned == (verb == "run")
+
+
+def test_a_draft_that_a_kill_left_is_ignored_and_swept(ready):
+    ready.contract(title="Another")
+    ready.commit()
+    ended(start(ready, "approve", "kill", 0))
+    (draft,) = ready.root.glob("approvals/.*.draft")
+    assert (ready.faults(), ready.git("status", "--porcelain")) == ("", "")
+    os.utime(draft, (0, 0))
+    ready.run()
+    assert not draft.exists()
 
 
 @pytest.mark.parametrize("room", [0, 4096])

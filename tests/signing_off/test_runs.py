@@ -104,6 +104,11 @@ def test_a_slip_is_refused_before_the_run_is_on_record(ready):
     before = rows_of(ready)
     with pytest.raises(SignoffError, match="no such contract is being run"):
         ready.run(until="2027-01-01")
+    ready.contract({"watermark": {"column": "id"}}, id="moving", snapshot={"kind": "watermark", "until": "10"})
+    with pytest.raises(SignoffError, match="may only move it later"):
+        ready.run("moving", until="9")
+    with pytest.raises(SignoffError, match="engine is unknown"):
+        ready.run(engine="sprak")
     ready.settings(connections={"legacy": "${NOT_SET_ANYWHERE}", "warehouse": "../target"})
     with pytest.raises(SignoffError, match="NOT_SET_ANYWHERE is not set"):
         ready.run()
