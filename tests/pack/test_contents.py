@@ -132,3 +132,13 @@ def test_a_boundary_and_its_lag_are_shown(tmp_path):
     front, *rest = pages(team.pack())
     assert_says(front, "changes after 2026-01-11", "Partial", "1 row that the target has yet to catch up on")
     assert_says(" ".join(rest), "Pending", "Left out 1 key")
+
+
+def test_many_like_runs_share_a_line_and_a_failure_keeps_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr("signoff.pack.chapters.history._MOST_UNFOLDED", 2)
+    team = Team(tmp_path).ready()
+    team.run()
+    team.load("target", WRONG)
+    failed = team.run()
+    team.run()
+    assert_says(" ".join(pages(team.pack())), failed.id, "Before it: 1 run with the same verdict")
