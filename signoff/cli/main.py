@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -46,6 +47,8 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # Libraries log tracebacks and URLs with passwords; their faults reach the user as our own errors.
     logging.getLogger().addHandler(logging.NullHandler())
+    if not os.environ.get("SIGNOFF_DEBUG"):
+        warnings.simplefilter("ignore")
     try:
         app(prog_name="signoff")
     except SignoffError as error:

@@ -1,10 +1,11 @@
 """Exact arithmetic as SQL: in DECIMAL where that cannot overflow or round, else on canonical text."""
 
+from collections.abc import Iterable
 from decimal import Context, Decimal
 from functools import reduce
 
 from signoff.canonical import number_text
-from signoff.compare.session import any_of
+from signoff.compare.session import any_of, listed
 from signoff.compare.values import Typed, decimal_store
 from signoff.contract.base import MOST_DIGITS
 from signoff.contract.columns import Tolerance
@@ -118,36 +119,44 @@ def within(source: Typed, target: Typed, tolerance: Tolerance) -> str:
     return f"CASE WHEN {finite(source)} AND {finite(target)} THEN {exact} ELSE false END"
 
 
+def partial_sums(value: Typed, where: str = "true") -> list[str]:
+    """Aggregates for plain numbers, or NULL, that add up to the sum of the finite values."""
+
+    def tier(fits: str, number: str, scale: int) -> str:
+        return f"sum(CASE WHEN {where} AND {fits} THEN ({number})::DECIMAL(38,{scale}) END)::VARCHAR"
+
+    sql, places = value.sql, value.digits[1] if value.digits else _SUM_SCALE
+    if value.digits and sum(value.digits) + _SUM_HEADROOM <= MOST_DIGITS:
+        return [f"sum({sql if where == 'true' else f'CASE WHEN {where} THEN {sql} END'})::VARCHAR"]
+    # Most values fit a DECIMAL that leaves room for their sum. Only the rest take the slow way.
+    if value.digits:
+        whole = MOST_DIGITS - places - _SUM_HEADROOM
+        tiers = {f"(abs({sql}) < 1{'0' * whole})": (sql, places)} if whole > 0 else {}
+    elif value.store == "DOUBLE":
+        size, text = f"abs({sql})", f"({sql})::VARCHAR"
+        tiers = {
+            f"({size} < 1e7 AND ({size} >= 1e-4 OR {size} = 0))": (text, 21),
+            f"({size} >= 1e7 AND {size} < 1e18)": (text, 10),
+        }
+    else:
+        small = f"regexp_full_match({sql}, '-?\\d{{1,7}}(\\.\\d{{1,21}})?')"
+        tiers = {small: (sql, 21), f"regexp_full_match({sql}, '-?\\d{{8,18}}(\\.\\d{{1,10}})?')": (sql, 10)}
+    too_fine = f"error('a number has more than {_SUM_SCALE} decimal places')"
+    slow = f"list_transform([{value.text}], lambda f: if(scale_of(f) > {places}, {too_fine}, scaled(f, {places})))[1]"
+    rest = f"sum(CASE WHEN {where} AND {finite(value)} AND NOT {any_of(tiers)} THEN {slow} END)::VARCHAR"
+    return [*(tier(fits, *number) for fits, number in tiers.items()), f"{rest} || 'e-{places}'"]
+
+
 def total(value: Typed, where: str = "true") -> str:
     """An aggregate for the canonical text of the sum of the finite values. It is NULL where there are none."""
-    if value.digits and sum(value.digits) + _SUM_HEADROOM <= MOST_DIGITS:
-        store = f"DECIMAL(38,{value.digits[1]})"
-        return Typed(f"sum(CASE WHEN {where} THEN {value.sql} END)::{store}", "decimal", store).text
-    # Most values fit one of two DECIMAL types. Only the rest take the slow way.
-    text = value.text
-    if value.store == "DOUBLE":
-        size, quick = f"abs({value.sql})", f"({value.sql})::VARCHAR"
-        small, large = f"({size} < 1e7 AND ({size} >= 1e-4 OR {size} = 0))", f"({size} >= 1e7 AND {size} < 1e18)"
-    elif value.digits:
-        quick, whole = value.sql, MOST_DIGITS - value.digits[1] - _SUM_HEADROOM
-        small, large = f"(abs({value.sql}) < 1{'0' * whole})" if whole > 0 else "false", "false"
-    else:
-        quick = text
-        small = f"regexp_full_match({text}, '-?\\d{{1,7}}(\\.\\d{{1,21}})?')"
-        large = f"(NOT {small} AND regexp_full_match({text}, '-?\\d{{1,18}}(\\.\\d{{1,10}})?'))"
-    tiers = (
-        {f"DECIMAL(38,{value.digits[1]})": small}
-        if value.digits
-        else {"DECIMAL(38,21)": small, "DECIMAL(38,10)": large}
-    )
-    parts = [
-        Typed(f"sum(CASE WHEN {where} AND {fits} THEN ({quick})::{store} END)", "decimal", store).text
-        for store, fits in tiers.items()
-    ]
-    places = value.digits[1] if value.digits else _SUM_SCALE
-    too_fine = f"error('a number has more than {_SUM_SCALE} decimal places')"
-    slow = f"scaled(CASE WHEN scale_of({text}) > {_SUM_SCALE} THEN {too_fine} ELSE {text} END, {places})"
-    rest = f"{where} AND {finite(value)} AND NOT {small} AND NOT {large}"
-    parts.append(f"unscaled(sum(CASE WHEN {rest} THEN {slow} END), {places})")
-    added = reduce(lambda first, second: f"added({first}, {second})", (f"coalesce({part}, '0')" for part in parts))
-    return f"CASE WHEN bool_or({where} AND {finite(value)}) THEN {added} END"
+    sums = partial_sums(value, where)
+    if value.digits and value.digits[0] and sum(value.digits) + _SUM_HEADROOM <= MOST_DIGITS:
+        return f"without_idle_zeros({sums[0]})" if value.digits[1] else sums[0]
+    parts = f"list_filter([{listed(sums)}], lambda part: part IS NOT NULL)"
+    numbers = f"list_transform({parts}, lambda plain: read_any_number(plain))"
+    added = "if(len(sums) > 0, list_reduce(sums, lambda one, other: added(one, other)), NULL)"
+    return f"list_transform([{numbers}], lambda sums: {added})[1]"
+
+
+def added_up(parts: Iterable[str | None]) -> Decimal:
+    return reduce(EXACT.add, (Decimal(part) for part in parts if part is not None), Decimal(0))

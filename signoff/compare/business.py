@@ -8,7 +8,7 @@ from signoff.compare.found import Found, stated
 from signoff.compare.invariants import violations
 from signoff.compare.measures import Formula, Groups, Measured, Unfit, group, groups_of_rows, measure_table
 from signoff.compare.plan import Plan
-from signoff.compare.rows import differences, normal_value, row_findings
+from signoff.compare.rows import differences, row_findings
 from signoff.compare.session import Session, listed
 from signoff.compare.sieve import sift
 from signoff.compare.variances import report
@@ -55,14 +55,8 @@ class BusinessChecks:
 
     def label_rows(self, rows: Found) -> None:
         """Note in each differing row which groups it belongs to."""
-        plan = self.plan
-        sides = {
-            prefix: {column.name: normal_value(plan, column, prefix) for column in plan.columns} for prefix in "st"
-        }
-        measured = (measure for measure in self._measures if isinstance(measure, Measured))
-        entries = [
-            entry for one in measured for entry in groups_of_rows(self.session, one.formula, rows.relation, sides)
-        ]
+        formulas = (measure.formula for measure in self._measures if isinstance(measure, Measured))
+        entries = [entry for formula in formulas for entry in groups_of_rows(self.session, self.plan, formula, rows)]
         if entries:
             rows.groups = f"[{listed(entries)}]"
 

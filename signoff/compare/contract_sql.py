@@ -17,7 +17,7 @@ from signoff.contract.names import require
 from signoff.errors import SignoffError
 from signoff.sources.statements import parse_expression
 
-QUOTIENT_SCALE = 18
+QUOTIENT_SCALE = 12
 
 # Each would let one contract give different answers on the same data.
 _UNSTEADY = (exp.Rand, exp.Uuid, exp.TableSample)
@@ -134,26 +134,32 @@ def divide_exactly(root: exp.Expr, store_of: Callable[[exp.Expr, exp.Expr], str]
     `store_of` gives the type that an expression would have in the place of a node.
     """
 
-    def exact(part: exp.Expr) -> str | None:
+    def exact(part: exp.Expr) -> Typed | None:
         store = store_of(part, node)
         value = Typed(f"({written(part)})", "decimal", store)
         digits = (MOST_DIGITS, 0) if store == "HUGEINT" else value.digits
-        return digits and value.cast(f"DECIMAL({MOST_DIGITS},{digits[1]})").sql
-
-    def quotient(top: str, bottom: str) -> exp.Expr:
-        return _verbatim(f"decimal_division({top}, nullif({bottom}, 0), {QUOTIENT_SCALE})")
+        return value.cast(f"DECIMAL({MOST_DIGITS},{digits[1]})") if digits else None
 
     for node in reversed(list(root.walk())):
         if isinstance(node, exp.Div) and (top := exact(node.left)):
             if reciprocal := _reciprocal(node.right):
-                node.replace(_verbatim(f"{top} * {constant(reciprocal).sql}"))
+                node.replace(_verbatim(f"{top.sql} * {constant(reciprocal).sql}"))
             elif bottom := exact(node.right):
-                node.replace(quotient(top, bottom))
+                node.replace(_quotient(top, bottom))
         elif isinstance(node, exp.Avg):
             whole = node.parent if isinstance(node.parent, exp.Filter) else node
-            sums, counts = (_with_aggregate(whole, kind) for kind in (exp.Sum, exp.Count))
-            if not isinstance(whole.parent, exp.Window) and store_of(whole, node) == "DOUBLE" and (top := exact(sums)):
-                whole.replace(quotient(top, f"({written(counts)})::DECIMAL(19,0)"))
+            if not isinstance(whole.parent, exp.Window) and store_of(whole, node) == "DOUBLE":
+                top, bottom = (exact(_with_aggregate(whole, kind)) for kind in (exp.Sum, exp.Count))
+                if top and bottom:
+                    whole.replace(_quotient(top, bottom))
+
+
+def _quotient(top: Typed, bottom: Typed) -> exp.Expr:
+    """DuckDB wants room for the largest quotient that the types allow. A larger dividend is an error."""
+    assert top.digits and bottom.digits
+    whole = max(MOST_DIGITS - QUOTIENT_SCALE - bottom.digits[1], 1)
+    top = top.cast(f"DECIMAL({min(whole + top.digits[1], MOST_DIGITS)},{top.digits[1]})")
+    return _verbatim(f"decimal_division({top.sql}, nullif({bottom.sql}, 0), {QUOTIENT_SCALE})")
 
 
 def _with_aggregate(average: exp.Expr, kind: type[exp.AggFunc]) -> exp.Expr:

@@ -17,7 +17,10 @@ def row_text(values: Iterable[Typed]) -> str:
 
 
 def _field(value: Typed) -> str:
-    text = f"replace(replace({value.text}, '%', '%25'), '|', '%7C')" if value.store == "VARCHAR" else value.text
+    text = value.text
+    if value.store == "VARCHAR":
+        escaped = f"replace(replace({text}, '%', '%25'), '|', '%7C')"
+        text = f"CASE WHEN contains({text}, '%') OR contains({text}, '|') THEN {escaped} ELSE {text} END"
     return f"coalesce({text}, '%00')"
 
 
@@ -28,7 +31,7 @@ def in_order(content: Iterable[str]) -> list[str]:
 
 def lane_sums(digest: str) -> list[str]:
     """Aggregates that add up a hexadecimal SHA-256 as four 64-bit numbers. Unlike XOR, a sum sees repeated rows."""
-    return [f"coalesce(sum(('0x' || {digest}[{lane * 16 + 1}:{lane * 16 + 16}])::UBIGINT), 0)" for lane in range(LANES)]
+    return [f"coalesce(sum(('0x' || substr({digest}, {16 * lane + 1}, 16))::UBIGINT), 0)" for lane in range(LANES)]
 
 
 def fingerprint(names: Iterable[str], rows: int, lanes: Sequence[int]) -> str:

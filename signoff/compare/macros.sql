@@ -13,6 +13,8 @@ CREATE MACRO place_point(sign, digits, point) AS list_transform(
         ELSE p.sign || left(p.digits, p.point) || '.' || substr(p.digits, p.point + 1)
     END)[1];
 
+CREATE MACRO without_idle_zeros(t) AS CASE WHEN ends_with(t, '0') THEN rtrim(rtrim(t, '0'), '.') ELSE t END;
+
 -- Each `read_` macro turns plain text into canonical text, or NULL where it does not fit the type.
 CREATE MACRO read_any_number(t) AS list_transform(
     [regexp_extract(t, '^\+?(-?)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,3}))?$', ['sign', 'whole', 'fraction', 'power'])],
@@ -23,7 +25,7 @@ CREATE MACRO read_any_number(t) AS list_transform(
 CREATE MACRO read_number(t) AS CASE
     WHEN t IS NULL THEN NULL
     WHEN regexp_full_match(t, '0|-?[1-9]\d*|-?(0|[1-9]\d*)\.\d*[1-9]') THEN t
-    WHEN regexp_full_match(t, '(0|-?[1-9]\d*)\.\d+') THEN rtrim(rtrim(t, '0'), '.')
+    WHEN regexp_full_match(t, '(0|-?[1-9]\d*)\.\d+') THEN without_idle_zeros(t)
     WHEN lower(t) IN ('nan', '-nan') THEN 'NaN'
     WHEN lower(t) IN ('inf', '+inf', 'infinity', '+infinity') THEN 'Infinity'
     WHEN lower(t) IN ('-inf', '-infinity') THEN '-Infinity'

@@ -1,6 +1,6 @@
 """Totals on each side, compared overall and at each grain."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +11,12 @@ from signoff.compare.arithmetic import finite, total, within
 from signoff.compare.contract_sql import bind, by_name, columns_of, label_of, parse
 from signoff.compare.found import Found, KeyPart, column_entry
 from signoff.compare.plan import Plan
+from signoff.compare.rows import TOLERATED, normal_value
 from signoff.compare.session import Session, all_of, any_of, listed
 from signoff.compare.values import Typed
 from signoff.contract.checks import Measure
 from signoff.contract.columns import Tolerance
-from signoff.contract.names import find, fold, require
+from signoff.contract.names import fold, require
 from signoff.contract.tables import Role
 from signoff.errors import SignoffError
 from signoff.sources.duck import literal, parquet_scan
@@ -199,17 +200,17 @@ def _findings(formula: Formula, groups: Groups, relation: str, depth: int, kind:
     return Found(relation, key, look_up, (kind,), measure_id, columns=f"[{column_entry(measure_id, 's', 't')}]")
 
 
-def groups_of_rows(
-    session: Session, formula: Formula, relation: str, sides: Mapping[str, Mapping[str, Typed]]
-) -> list[str]:
-    """SQL for the groups to which a row of the table of differences belongs, so that `show` can drill down."""
-    entries = []
-    for prefix, values in sides.items():
-        if all(
-            find(column.name, values, "column") for label in formula.labels.values() for column in columns_of(label)
-        ):
-            bound = (bind(session, relation, label, by_name(values, "column")) for label in formula.labels.values())
-            labels = listed(f"TRY({label.value.text})" for label in bound)
-            entry = f"{{'measure': {literal(formula.measure.id)}, 'labels': [{labels}]::VARCHAR[]}}"
-            entries.append(f"CASE WHEN in_{prefix} > 0 THEN {entry} END")
-    return entries
+def groups_of_rows(session: Session, plan: Plan, formula: Formula, rows: Found) -> Iterator[str]:
+    """SQL for the groups whose value a differing row changes, so that `show` can drill down to it."""
+    named = {fold(column.name): column for column in plan.columns}
+    if any(fold(column.name) not in named for column in formula.reads):
+        return
+    read = [named[fold(column.name)] for column in formula.reads]
+    matters = any_of(["in_s <> 1", "in_t <> 1", *(f"m{column.number} >= {TOLERATED}" for column in read if plan.key)])
+    for prefix in "st":
+        look_up = by_name({column.name: normal_value(plan, column, prefix) for column in read}, "column")
+        labels = listed(
+            f"TRY({bind(session, rows.relation, label, look_up).value.text})" for label in formula.labels.values()
+        )
+        entry = f"{{'measure': {literal(formula.measure.id)}, 'labels': [{labels}]::VARCHAR[]}}"
+        yield f"CASE WHEN in_{prefix} > 0 AND {matters} THEN {entry} END"

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from signoff.canonical import sha256
 from signoff.compare.checking import check_trees
 from signoff.compare.job import Job, Progress
+from signoff.compare.options import check_engine
 from signoff.compare.pairing import mentioned_names
 from signoff.compare.plan import Plan
 from signoff.compare.reruns import Rerun
@@ -51,6 +52,7 @@ class _Work:
 
 
 def compare(job: Job) -> Comparison:
+    check_engine(job.engine)
     if job.engine == "duckdb":
         return _Runner(job, None).run()
     from signoff.compare.pushdown.spark import SparkEngine
@@ -67,10 +69,13 @@ class _Runner:
         self.mentioned = mentioned_names(job.contract, check_trees(job.contract))
         self.memory = int(max(job.memory - _RESERVE, _RESERVE) * _ENGINE_SHARE)
         self.sessions: list[Session] = []
+        self.closing = ExitStack()
+        self.stopping = False
 
     def run(self) -> Comparison:
         job = self.job
-        with opened_sources(job) as sources:
+        with self.closing:
+            sources = self.closing.enter_context(opened_sources(job))
             self.each(lambda work: self.stage(sources, work))
             identities = {name: source.identity for name, source in sources.working.items()}
         sides = (side for work in self.works if work.arrived for side in work.arrived.staged.values())
@@ -115,14 +120,18 @@ class _Runner:
                 list(pool.map(attempt, chosen))
             except BaseException:
                 # On Ctrl-C, stop the queries rather than wait for them.
+                self.stopping = True
+                self.closing.close()
                 for session in self.sessions:
                     session.db.interrupt()
                 raise
             finally:
-                pool.shutdown(wait=False, cancel_futures=True)
+                pool.shutdown(cancel_futures=True)
 
     def teller(self, work: _Work) -> Callable[[str], None]:
         def tell(step: str) -> None:
+            if self.stopping:
+                raise SignoffError("the run was stopped")
             done = sum(other.result is not None for other in self.works)
             self.job.progress(Progress(work.table.id, step, done, len(self.works)))
 

@@ -8,7 +8,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 from signoff.canonical import number_text
-from signoff.compare.arithmetic import EXACT, finite, total
+from signoff.compare.arithmetic import EXACT, added_up, finite, partial_sums
 from signoff.compare.digests import LANES, in_order, lane_sums, row_text
 from signoff.compare.plan import Compared, Plan
 from signoff.compare.session import Session, listed
@@ -68,11 +68,21 @@ def summarize(session: Session, columns: Sequence[Compared], content: Mapping[st
         selection.append(f"sha256({row_text(content[name] for name in in_order(content))}) AS digest")
         questions += lane_sums("digest")
     rows, *answers = session.row(f"SELECT {listed(questions)} FROM (SELECT {listed(selection) or 1} FROM {relation})")
-    tallies = (
-        Tally(**{name: found for name, found in answer.items() if found is not None})
-        for answer in answers[: len(columns)]
-    )
+    tallies = (_tally(column, answer) for column, answer in zip(columns, answers, strict=False))
     return Summary(rows=rows, lanes=tuple(answers[len(columns) :]), columns=tuple(tallies))
+
+
+def _tally(column: Compared, answer: dict[str, Any]) -> Tally:
+    figures = {name: found for name, found in answer.items() if found is not None}
+    if column.value.is_number:
+        figures["sum"] = Decimal(number_text(added_up(figures["sum"])))
+    return Tally(**figures | {end: _end(column, answer[end]) for end in ("min", "max")})
+
+
+def _end(column: Compared, text: str | None) -> str | None:
+    if text is None or not column.value.is_number:
+        return text
+    return "NaN" if Decimal(text).is_nan() else number_text(Decimal(text))
 
 
 def _questions(value: Typed) -> str:
@@ -80,12 +90,15 @@ def _questions(value: Typed) -> str:
     if value.spelt:
         questions["misfits"] = f"count_if(is_misfit({value.sql}))"
     if value.is_number:
-        questions["sum"] = total(value)
+        questions["sum"] = f"[{listed(partial_sums(value))}]"
         questions["summed"] = f"count({value.sql})" if value.digits else f"count_if({finite(value)})"
     return "{" + listed(f"'{name}': {question}" for name, question in questions.items()) + "}"
 
 
 def _extremes(value: Typed) -> dict[str, str]:
+    if value.is_number and not value.spelt:
+        # Binding the macros for canonical text takes longer than reading a small table.
+        return {end: f"{end}({value.sql})::VARCHAR" for end in ("min", "max")}
     if not value.spelt:
         return {end: value.at(f"{end}({value.sql})").text for end in ("min", "max")}
     rank = f"CASE WHEN NOT is_misfit({value.sql}) THEN {value.rank} END"
@@ -145,7 +158,9 @@ def derived(session: Session, plan: Plan, source: Summary, target: str, residues
         ends = listed(question for column in unsure for question in _extremes(column.normal()).values())
         found = iter(session.row(f"SELECT {ends} FROM {target}"))
         for column in unsure:
-            tallies[column.number] = tallies[column.number].model_copy(update={"min": next(found), "max": next(found)})
+            tallies[column.number] = tallies[column.number].model_copy(
+                update={end: _end(column, next(found)) for end in ("min", "max")}
+            )
     lanes = summary.lanes if alike or not contents[1] else summarize(session, (), contents[1], target).lanes
     return Summary(rows=summary.rows, lanes=lanes, columns=tuple(tallies))
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sqlglot import exp
+
 from signoff.compare.contract_sql import columns_of, parse
 from signoff.compare.normalising import normalised
 from signoff.compare.pairing import Pair
@@ -46,6 +48,11 @@ def _try(session: Session, name: str, rule: ColumnRule, example: Example, place:
             f"Write `source: {{{wanted}}}`.",
             place=place,
         )
+    # NULL has no spelling from which to take a type.
+    nulls = {fold(column) for column, value in given.items() if value is None}
+    tree = tree and tree.transform(
+        lambda node: exp.null() if isinstance(node, exp.Column) and fold(node.name) in nulls else node
+    )
     sides: dict[Role, StagedSide] = {"source": _side(session, given), "target": _side(session, {name: example.target})}
     if example.target is None or None in given.values():
         rule = rule.model_copy(update={"timezone": None})

@@ -58,6 +58,9 @@ def settle_types(pairs: Sequence[Pair], sides: Mapping[Role, StagedSide]) -> dic
             values = {role: convert(side.own[_column(pair, role)], "text") for role, side in sides.items()}
             for side in sides.values():
                 side.notes.pop(pair.name, None)
+            source.notes[pair.name] = (
+                "Compared as text, since the two files read as unlike types. A `type` would decide"
+            )
         settled[pair.name] = _agree(pair, values, lenient=any(untyped))
     return settled
 

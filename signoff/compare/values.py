@@ -71,7 +71,7 @@ class Typed:
         whole, scale = self.digits or (1, 0)
         if whole == 0:
             return f"read_number({written})"
-        return f"rtrim(rtrim({written}, '0'), '.')" if scale else written
+        return f"without_idle_zeros({written})" if scale else written
 
     @property
     def shown(self) -> str:

@@ -13,6 +13,7 @@ from signoff.compare.runner import compare
 from signoff.contract.columns import ColumnRule
 from signoff.contract.connection import Connection
 from signoff.contract.model import Contract, Snapshot
+from signoff.contract.names import find
 from signoff.contract.tables import Relation, Table
 from signoff.errors import SignoffError, suggest
 from signoff.evidence.results import TableResult
@@ -62,7 +63,7 @@ def _as_option() -> Iterator[None]:
 
 def diff(asked: Diff, progress: Callable[[Progress], None]) -> TableResult:
     connections = {"source": asked.source, "target": asked.target}
-    source, target = (_table_of(name, connection, asked) for name, connection in connections.items())
+    source, target = _tables(connections, asked.table)
     with _as_option():
         table = Table(
             id=asked.table or target,
@@ -90,16 +91,25 @@ def diff(asked: Diff, progress: Callable[[Progress], None]) -> TableResult:
     return result
 
 
-def _table_of(side: str, connection: Connection, asked: Diff) -> str:
-    """`--table` chooses where there is a choice. A single file is its one table, whatever its name."""
-    if asked.table and "://" in connection.url:
-        return asked.table
-    with closing(open_source(side, connection, Path.cwd())) as source:
-        tables = source.tables()
-        if len(tables) == 1 and (
-            not asked.table or (source.identity.system == "files" and Path(connection.url).is_file())
-        ):
-            return tables[0]
-    if not asked.table:
-        raise SignoffError(f"the {side} has {len(tables)} tables", f"Name one with `--table`. {suggest('', tables)}")
-    return asked.table
+def _tables(connections: Mapping[str, Connection], wanted: str | None) -> list[str]:
+    """A single data file is its one table, whatever its name. Where a side has several, that name or `wanted` picks."""
+    if wanted and all("://" in connection.url for connection in connections.values()):
+        return [wanted] * len(connections)
+    found, single = {}, set()
+    for side, connection in connections.items():
+        with closing(open_source(side, connection, Path.cwd())) as source:
+            found[side] = source.tables()
+            is_file = source.identity.system == "files" and Path(connection.url).is_file()
+        if len(found[side]) == 1 and (is_file or not wanted):
+            single.add(side)
+
+    def chosen(side: str) -> str:
+        if side in single:
+            return found[side][0]
+        name = wanted or next((find(found[other][0], found[side], "table") for other in single), None)
+        if name is None:
+            remedy = f"Name one with `--table`. {suggest('', found[side])}"
+            raise SignoffError(f"the {side} has {len(found[side])} tables", remedy)
+        return name
+
+    return list(map(chosen, connections))

@@ -1,13 +1,9 @@
 """Spark gives what DuckDB gives, on a real master with two worker processes."""
 
 import json
-import os
 import random
 import signal
-import socket
 import sys
-import threading
-import time
 import urllib.request
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -163,3 +159,18 @@ def test_a_rule_that_spark_lacks_is_refused_by_name(sides, master):
     result = sides.attempt({"columns": {"memo": {"normalize": ["casefold"]}}}, {"engine": master[0]})
     assert result.verdict == "error"
     assert "`casefold` on `memo`" in result.error
+
+
+def test_lost_workers_never_give_a_short_result(sides, master, monkeypatch):
+    """It comes last, since it ends the cluster."""
+    url, workers = master
+    sides.load("id int", "1 | 2", "1")
+    workers[0].terminate()
+    workers[0].wait()
+    assert sides.compare(job={"engine": url}).counts == {"missing_target": 1}
+    workers[1].terminate()
+    workers[1].wait()
+    monkeypatch.setattr(spark, "PATIENCE", 2)
+    result = sides.attempt(job={"engine": url})
+    assert (result.verdict, result.coverage) == ("error", "none")
+    assert "no worker" in result.error

@@ -8,11 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import reduce
 from typing import Any
 
 from signoff.canonical import number_text
-from signoff.compare.arithmetic import EXACT
+from signoff.compare.arithmetic import added_up
 from signoff.compare.digests import LANES
 from signoff.compare.normalising import BLANKS, step_name
 from signoff.compare.session import any_of, listed
@@ -134,7 +133,7 @@ class Dialect(ABC):
         for value in values:
             count, low, high, *sums = (next(answers) for _ in self.tally_questions(value))
             if value.type in NUMBER_TYPES:
-                amount = reduce(EXACT.add, (Decimal(part or 0) for part in sums))
+                amount = added_up(sums)
                 low, high = (end and number_text(Decimal(end)) for end in (low, high))
                 tallies.append(Tally(count=count, summed=count, sum=amount, min=low, max=high))
             else:

@@ -5,6 +5,8 @@ folder and the data under the same paths as this process.
 """
 
 import re
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,6 +25,8 @@ from signoff.contract.base import SIDES, Side
 from signoff.contract.tables import Role
 from signoff.errors import SignoffError
 from signoff.sources.duck import parquet_scan
+
+PATIENCE = 120
 
 _SQL = Spark()
 # Each keeps Spark from changing or dropping a value in silence, whatever the cluster's own defaults are.
@@ -44,15 +48,9 @@ _SETTINGS = {
 
 class SparkEngine:
     def __init__(self, url: str, work: Path, memory: int) -> None:
-        if not re.match(r"spark$|local(\[.*\])?$|yarn$|(spark|sc|k8s)://", url):
-            raise SignoffError(
-                "the engine is unknown", "Use `duckdb`, `spark`, or a URL such as `spark://host:7077` or `sc://host`."
-            )
-        try:
-            from pyspark.sql import SparkSession
-        except ImportError:
-            remedy = 'Install the extra `spark`: in signoff\'s folder, run `pip install ".[spark]"`.'
-            raise SignoffError("PySpark is not installed", remedy) from None
+        from pyspark.sql import SparkSession
+
+        self._on_cluster = not url.startswith(("sc://", "local")) and url != "spark"
         builder: Any = SparkSession.builder
         if url.startswith("sc://"):
             builder = builder.remote(url)
@@ -75,12 +73,39 @@ class SparkEngine:
     def sift(self, session: Session, plan: Plan, tell: Callable[[str], None], *, summaries: bool) -> Sifted:
         tell("comparing rows on Spark")
         try:
-            with _blaming_spark("Spark could not compare this table"):
+            with self._watched(), _blaming_spark("Spark could not compare this table"):
                 return _Sifting(self.spark, session, plan, summaries).run()
         except Unpushable as obstacle:
             raise SignoffError(
                 f"Spark cannot apply {obstacle} exactly", "Run this contract with `--engine duckdb`."
             ) from None
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        """Spark redoes a lost worker's share on another. With none left, it would wait for ever."""
+        done, deserted = threading.Event(), threading.Event()
+
+        def watch() -> None:
+            context, seen = self.spark.sparkContext, time.monotonic()
+            with suppress(Exception):  # The work itself reports a driver that is gone.
+                while not done.wait(1):
+                    # The driver counts as one.
+                    if len(context._jsc.sc().statusTracker().getExecutorInfos()) > 1:
+                        seen = time.monotonic()
+                    elif time.monotonic() - seen > PATIENCE:
+                        deserted.set()
+                        context.cancelAllJobs()
+
+        if self._on_cluster:
+            threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        except SignoffError:
+            if deserted.is_set():
+                raise SignoffError(f"Spark has had no worker for {PATIENCE} s", "Start one, and run again.") from None
+            raise
+        finally:
+            done.set()
 
 
 @contextmanager

@@ -1,0 +1,41 @@
+"""Refuse a slip in a run's options before the run goes on record."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal, InvalidOperation
+from importlib.util import find_spec
+from typing import Any
+
+from signoff.contract.model import Contract
+from signoff.errors import SignoffError
+
+
+def check_engine(engine: str) -> None:
+    if not re.match(r"duckdb$|spark$|local(\[.*\])?$|yarn$|(spark|sc|k8s)://", engine):
+        remedy = "Use `duckdb`, `spark`, or a URL such as `spark://host:7077` or `sc://host`."
+        raise SignoffError("the engine is unknown", remedy)
+    if engine != "duckdb" and find_spec("pyspark") is None:
+        remedy = 'Install the extra `spark`: in signoff\'s folder, run `pip install ".[spark]"`.'
+        raise SignoffError("PySpark is not installed", remedy)
+
+
+def check_until(contract: Contract, until: str | None) -> None:
+    """The engine checks it again under each watermark column's own type."""
+    agreed = contract.snapshot.until
+    if until is None or agreed is None or (boundary := _position(agreed)) is None:
+        return
+    if type(given := _position(until)) is not type(boundary):
+        raise SignoffError(f"`{until}` is no boundary", f"Write it as the contract does: `{agreed}`.", place="--until")
+    if given < boundary:
+        cause = f"`{until}` is before the contract's boundary, {agreed}"
+        raise SignoffError(cause, "It may only move it later.", place="--until")
+
+
+def _position(text: str) -> Any:
+    with suppress(InvalidOperation):
+        return number if (number := Decimal(text)).is_finite() else None
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return None

@@ -1,0 +1,92 @@
+import pytest
+import yaml
+
+from signoff.evidence.reveal import revealed
+from tests.compare.sides import contract_with, write
+
+
+def load(sides, kind, rows):
+    source, target = (" | ".join(f"{n},{row[side]}" for n, row in enumerate(rows)) for side in (0, 1))
+    return sides.load(f"id int, v {kind}", source, target)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows", "pattern", "amount", "rule"),
+    [
+        ("text", [("'Oslo'", "'OSLO'")], "case", None, ["casefold"]),
+        ("text", [("'Oslo '", "'Oslo'")], "blanks", None, ["trim_end"]),
+        ("text", [("NULL", "''")], "null_against_empty", None, ["empty_as_null"]),
+        ("text", [("'e' || chr(769)", "'é'")], "unicode_form", None, ["nfc"]),
+        ("text", [("'Copenhagen'", "'Copenh'")], "truncated", None, None),
+        ("text", [("'Malmö'", "'MalmÃ¶'"), ("'Köln'", "'K?ln'")], "encoding", None, None),
+        ("text", [("'P'", "'paid'")] * 3, "pair", None, None),
+        ("text", [(f"'{letter}'", "'-'") for letter in "abcde"], "constant", None, None),
+        ("int", [("1", "11"), ("5", "15"), ("7", "17")], "offset", "10", None),
+        ("decimal(9,2)", [("199", "1.99"), ("250", "2.5")], "factor", "0.01", None),
+        ("double", [("1.2345", "1.23"), ("2.499", "2.5")], "rounding", None, [{"round": 2}]),
+        (
+            "timestamp",
+            [(f"'2026-01-0{d} 10:00'", f"'2026-01-0{d} 04:30'") for d in (1, 2)],
+            "time_shift",
+            "-330 minutes",
+            None,
+        ),
+        (
+            "timestamp",
+            [("'2026-01-01 10:00:00.5'", "'2026-01-01 10:00'")],
+            "time_precision",
+            None,
+            [{"truncate": "second"}],
+        ),
+    ],
+)
+def test_a_cause_is_named_and_its_rule_would_absorb_it(sides, kind, rows, pattern, amount, rule):
+    result = load(sides, kind, rows).compare()
+    assert [(found.kind, found.rows, found.amount) for found in result.patterns] == [(pattern, len(rows), amount)]
+    assert result.counts == {"value_mismatch": len(rows)}
+    if rule:
+        assert yaml.safe_load(result.patterns[0].rule) == {"normalize": rule}
+        assert sides.compare({"columns": {"v": {"normalize": rule}}}).verdict == "pass"
+
+
+def test_the_rare_difference_stands_apart(sides):
+    result = load(sides, "text", [*((f"'a{n} '", f"'a{n}'") for n in range(30)), ("'Bern'", "'Basel'")]).compare()
+    assert [(found.kind, found.rows, found.example.target) for found in result.patterns] == [
+        ("blanks", 30, "a0"),
+        ("other", 1, "Basel"),
+    ]
+
+
+def test_no_keys_match(sides):
+    (pattern,) = sides.load("id text", "'1' | '2'", "'C-1' | 'C-2'").compare().patterns
+    assert (pattern.kind, pattern.example.source, pattern.example.target) == ("no_keys_match", "1", "C-1")
+
+
+@pytest.mark.parametrize("tier", ["critical", "supporting"])
+def test_no_unrevealed_value_survives_in_what_is_stored(sides, tier):
+    columns = "id text, name text, pay int, seen int"
+    source = "'secret-1','secret-a',7770001,7770 | 'secret-2','secret-b',7770002,7771 | 'secret-3','secret-c',7770003,7771 | 'secret-3','x',0,0"
+    sides.load(columns, source, "'secret-1','secret-x',15547771,7770 | 'secret-2','secret-y',15547772,7771")
+    write(sides.root / "source", "wrong", "v text", "'secret-z'")
+    orders = {
+        "id": "orders",
+        "key": ["id"],
+        "tier": tier,
+        "watermark": {"column": "seen"},
+        "measures": [{"id": "m", "value": "count(*)", "by": ["upper(name) AS shout"]}],
+        "invariants": [{"id": "q", "query": "SELECT name AS shown FROM orders"}, {"id": "h", "holds": "pay < 0"}],
+    }
+    wrong = {
+        "id": "wrong",
+        "key": [],
+        "target": {"query": "SELECT name AS v FROM orders"},
+        "columns": {"v": {"expression": "v::INT"}},
+    }
+    contract = contract_with(tables=[orders, wrong], snapshot={"kind": "watermark", "until": "9000"})
+    comparison = sides.run(contract)
+    assert [table.verdict for table in comparison.tables] == ["fail", "error"]
+    assert "secret" in comparison.model_dump_json()
+    stored = (
+        revealed(comparison, contract).model_dump_json(exclude={"connections": True, "tables": {0: {"sides"}}}).lower()
+    )
+    assert [value for value in ("secret", "7770", "7771", "1554") if value in stored] == []
