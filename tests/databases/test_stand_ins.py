@@ -185,6 +185,21 @@ def test_a_row_filter_is_an_error(library, script, tmp_path):
         stage(source, "t", tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("script", "version", "clause"),
+    [
+        (oracle, "7", "AS OF SCN 7"),
+        (oracle, "2026-01-02T03:00+01:00", "AS OF TIMESTAMP TIMESTAMP '2026-01-02 02:00:00.000000 +00:00'"),
+        (databricks, "3", "VERSION AS OF 3"),
+        (sqlserver, "2026-01-02T03:00Z", "FOR SYSTEM_TIME AS OF '2026-01-02T03:00:00.000000'"),
+    ],
+)
+def test_a_version_is_asked_for(library, script, version, clause, tmp_path):
+    script(library)
+    with opened(url(script)) as source:
+        assert stage(source, "t", tmp_path, version=version).sql[0].endswith(clause)
+
+
 def test_sql_server_takes_locks_only_when_told_to(library):
     driver = sqlserver(library, snapshots=0)
     with pytest.raises(SignoffError, match="does not allow snapshot isolation"):

@@ -11,7 +11,6 @@ from signoff.sources.databases.kinds import BINARY, BOOLEAN, FLOAT32, FLOAT64, K
 from signoff.sources.databases.scope import Scope, TableName
 from signoff.sources.databases.session import Batches, Session
 from signoff.sources.databases.warehouse import ALONE, Warehouse
-from signoff.sources.versions import read_version
 
 _STRING = "CAST({} AS STRING)"
 # By default `to_json` drops a struct's NULL fields and a timestamp's microseconds.
@@ -50,6 +49,7 @@ class Databricks(Warehouse):
     dialect = "databricks"
     rejoins = True
     forbidden = r"read_.*|cloud_files.*|http_request|remote_query|ai_.*|(try_)?(secret|reflect)|java_method"
+    as_of = "VERSION AS OF {}", "TIMESTAMP AS OF '{}'"
     options = ("http_path",)
 
     def _connect(self) -> Session:
@@ -68,12 +68,9 @@ class Databricks(Warehouse):
         return session
 
     def _table_sql(self, table: TableName, version: str | None) -> str:
-        sql = super()._table_sql(table, None)
-        if version:
-            pin = read_version(version)
-            return f"{sql} VERSION AS OF {pin}" if isinstance(pin, int) else f"{sql} TIMESTAMP AS OF '{pin}'"
+        sql = super()._table_sql(table, version)
         delta = "DATA_SOURCE_FORMAT = 'DELTA' AND TABLE_TYPE IN ('MANAGED', 'EXTERNAL')"
-        if self.query(f"SELECT 1 FROM INFORMATION_SCHEMA.TABLES WHERE {delta} AND {self._is(table)}"):
+        if not version and self.query(f"SELECT 1 FROM INFORMATION_SCHEMA.TABLES WHERE {delta} AND {self._is(table)}"):
             return f"{sql} VERSION AS OF {self.query(f'DESCRIBE HISTORY {sql} LIMIT 1')[0][0]}"
         return sql
 

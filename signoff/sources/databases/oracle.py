@@ -9,7 +9,6 @@ from signoff.sources.databases.kinds import BINARY, BOOLEAN, FLOAT32, FLOAT64, K
 from signoff.sources.databases.scope import Scope, TableName
 from signoff.sources.databases.session import Session
 from signoff.sources.databases.warehouse import Warehouse
-from signoff.sources.versions import read_version
 
 # The driver would cut nanoseconds, and drop a named zone. `S` keeps the sign of a year before Christ.
 _SECONDS = "SYYYY-MM-DD HH24:MI:SS"
@@ -54,6 +53,7 @@ class _Session(Session):
 class Oracle(Warehouse):
     dialect = "oracle"
     forbidden = r"utl_(?!raw|i18n|match).*|dbms_(?!lob|crypto).*|(http|db|xdb)uritype|bfilename|external"
+    as_of = "AS OF SCN {}", "AS OF TIMESTAMP TIMESTAMP '{} +00:00'"
     options = ("protocol", "sid", "config_dir", "wallet_location", "wallet_password")
 
     def _connect(self) -> Session:
@@ -69,15 +69,6 @@ class Oracle(Warehouse):
         # The exact SCN needs a grant that readers seldom have; this one is within three seconds.
         self._identify("oracle", driver.version, f"about SCN {scn}")
         return session
-
-    def _table_sql(self, table: TableName, version: str | None) -> str:
-        sql = super()._table_sql(table, None)
-        if not version:
-            return sql
-        pin = read_version(version)
-        if isinstance(pin, int):
-            return f"{sql} AS OF SCN {pin}"
-        return f"{sql} AS OF TIMESTAMP TIMESTAMP '{pin:%Y-%m-%d %H:%M:%S.%f} +00:00'"
 
     def _list_tables(self) -> Iterable[tuple[TableName, bool]]:
         return self._listed(_TABLES)

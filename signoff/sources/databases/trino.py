@@ -18,7 +18,6 @@ from signoff.sources.databases.kinds import (
 from signoff.sources.databases.scope import Scope, TableName
 from signoff.sources.databases.session import Session
 from signoff.sources.databases.warehouse import ALONE, Warehouse
-from signoff.sources.versions import read_version
 
 _KINDS = {
     "tinyint": integer_kind(3),
@@ -41,6 +40,7 @@ class Trino(Warehouse):
     dialect = "trino"
     rejoins = True
     forbidden = "query|raw_query|native_query|procedure"  # These pass SQL on to the store, which may write.
+    as_of = "FOR VERSION AS OF {}", "FOR TIMESTAMP AS OF TIMESTAMP '{} UTC'"
     options = ("protocol", "verify", "token")
 
     def _connect(self) -> Session:
@@ -61,15 +61,6 @@ class Trino(Warehouse):
         self._server = f"{node}/{catalog}".lower()
         self._identify("trino", version)
         return session
-
-    def _table_sql(self, table: TableName, version: str | None) -> str:
-        sql = super()._table_sql(table, None)
-        if not version:
-            return sql
-        pin = read_version(version)
-        if isinstance(pin, int):
-            return f"{sql} FOR VERSION AS OF {pin}"
-        return f"{sql} FOR TIMESTAMP AS OF TIMESTAMP '{pin:%Y-%m-%d %H:%M:%S.%f} UTC'"
 
     def position(self, scope: Scope) -> str | None:
         return scope.version or ALONE

@@ -13,6 +13,7 @@ from signoff.sources.databases.fields import Field
 from signoff.sources.databases.kinds import Kind
 from signoff.sources.databases.scope import Scope, TableName
 from signoff.sources.databases.session import Session
+from signoff.sources.versions import read_version
 
 ALONE = "read in one statement, outside a shared snapshot"
 
@@ -20,6 +21,8 @@ ALONE = "read in one statement, outside a shared snapshot"
 class Warehouse(Database):
     options: ClassVar[tuple[str, ...]] = ()
     """Those that a URL may have."""
+    as_of: ClassVar[tuple[str, str] | None] = None
+    """What follows a table to read it at a number, and at a time in UTC."""
     _schema: str | None = None
     """Where a bare name is looked for."""
     _server: str
@@ -46,15 +49,18 @@ class Warehouse(Database):
             header = list(self._header(session, scope.select(["*"])))
         return [self.field(*self._column(described)) for described in header]
 
-    def _standard(self, view: str) -> str:
-        """SQL for a view of the INFORMATION_SCHEMA."""
-        return f"INFORMATION_SCHEMA.{view}"
+    def _table_sql(self, table: TableName, version: str | None) -> str:
+        if not (version and self.as_of):
+            return super()._table_sql(table, version)
+        pin, (at_number, at_time) = read_version(version), self.as_of
+        clause = at_number.format(pin) if isinstance(pin, int) else at_time.format(f"{pin:%Y-%m-%d %H:%M:%S.%f}")
+        return f"{super()._table_sql(table, None)} {clause}"
 
     def _is(self, table: TableName, schema: str = "TABLE_SCHEMA", name: str = "TABLE_NAME") -> str:
         return f"{schema} = {self.literal(table[0])} AND {name} = {self.literal(table[1])}"
 
     def _list_tables(self) -> Iterable[tuple[TableName, bool]]:
-        return self._listed(f"SELECT TABLE_SCHEMA, TABLE_NAME FROM {self._standard('TABLES')}")
+        return self._listed("SELECT TABLE_SCHEMA, TABLE_NAME FROM INFORMATION_SCHEMA.TABLES")
 
     def _listed(self, sql: str) -> list[tuple[TableName, bool]]:
         return [
@@ -65,15 +71,15 @@ class Warehouse(Database):
 
     def _primary_key(self, table: TableName) -> Iterable[str]:
         return self._texts(
-            f"SELECT k.COLUMN_NAME FROM {self._standard('TABLE_CONSTRAINTS')} c "
-            f"JOIN {self._standard('KEY_COLUMN_USAGE')} k ON k.CONSTRAINT_NAME = c.CONSTRAINT_NAME "
+            f"SELECT k.COLUMN_NAME FROM INFORMATION_SCHEMA.TABLE_CONSTRAINTS c "
+            f"JOIN INFORMATION_SCHEMA.KEY_COLUMN_USAGE k ON k.CONSTRAINT_NAME = c.CONSTRAINT_NAME "
             "AND k.TABLE_SCHEMA = c.TABLE_SCHEMA AND k.TABLE_NAME = c.TABLE_NAME "
             f"WHERE c.CONSTRAINT_TYPE = 'PRIMARY KEY' AND {self._is(table, 'c.TABLE_SCHEMA', 'c.TABLE_NAME')} "
             "ORDER BY k.ORDINAL_POSITION"
         )
 
     def _view_sql(self, table: TableName) -> str | None:
-        return "".join(self._texts(f"SELECT VIEW_DEFINITION FROM {self._standard('VIEWS')} WHERE {self._is(table)}"))
+        return "".join(self._texts(f"SELECT VIEW_DEFINITION FROM INFORMATION_SCHEMA.VIEWS WHERE {self._is(table)}"))
 
     def _texts(self, sql: str) -> list[str]:
         return [text for (text,) in self.query(sql) if text]
