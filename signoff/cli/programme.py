@@ -60,7 +60,7 @@ def serve(
     warn("Open this address, and keep it to yourself. Ctrl+C stops the server.")
     if open_:
         # Some browsers hold their caller until they close.
-        threading.Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()
+        threading.Thread(target=webbrowser.open, args=(server.invitation(),), daemon=True).start()
     with suppress(KeyboardInterrupt):
         server.run()
 

@@ -36,6 +36,8 @@ class Review:
     @cached_property
     def trial(self) -> Run | None:
         """The run that shows what today's rules absorb: the official one, or else the latest rehearsal."""
+        if self.programme.dossier.faults:
+            return None
         if (run := current_run(self.standing)) and run.outcome:
             return run
         runs = reversed(self.standing.history.runs)

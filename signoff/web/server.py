@@ -47,6 +47,7 @@ class Server:
         self._notices: dict[str, Notice] = {}
         self._signing = threading.Lock()
         self._token = secrets.token_urlsafe(24)
+        self._invitation = ""
         self.site()
         try:
             self._socket = socket.create_server((HOST, port))
@@ -64,6 +65,11 @@ class Server:
     @property
     def url(self) -> str:
         return f"http://{HOST}:{self.port}/{self._token}/"
+
+    def invitation(self) -> str:
+        """An address that leads to `url` once. Other users of this machine can read a browser's command line."""
+        self._invitation = secrets.token_urlsafe(24)
+        return f"http://{HOST}:{self.port}/{self._invitation}/"
 
     def run(self) -> None:
         self._uvicorn.run([self._socket])
@@ -90,7 +96,7 @@ class Server:
 
     async def _guard(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
         try:
-            response = self._refusal(request) or await proceed(request)
+            response = self._intercept(request) or await proceed(request)
         except NoSuchPageError:
             response = _problem(404, "There is no such page.")
         except (SignoffError, OSError) as error:
@@ -102,7 +108,7 @@ class Server:
         response.headers.update(_HEADERS)
         return response
 
-    def _refusal(self, request: Request) -> Response | None:
+    def _intercept(self, request: Request) -> Response | None:
         headers, token = request.headers, request.scope["path"].removeprefix("/").partition("/")[0]
         host, reading = headers.get("host"), request.method == "GET"
         port = "" if self.port == 80 else f":{self.port}"
@@ -110,6 +116,9 @@ class Server:
             return PlainTextResponse("This server answers only under its own address.", 403)
         if headers.get("origin", f"http://{host}" if reading else None) != f"http://{host}":
             return PlainTextResponse("This request does not come from one of this server's pages.", 403)
+        if self._invitation and compare_digest(token.encode(errors="replace"), self._invitation.encode()):
+            self._invitation = ""
+            return RedirectResponse(f"{self.url}{HOME}", 303)
         if not compare_digest(token.encode(errors="replace"), self._token.encode()):
             return PlainTextResponse("Open the whole address that `signoff serve` printed. It is new each time.", 403)
         if not reading and int(headers.get("content-length", _MOST_FORM_BYTES + 1)) > _MOST_FORM_BYTES:

@@ -5,7 +5,7 @@ Each follows from the ledger and belongs to one run, so that no two commands or 
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, date, datetime
+from datetime import UTC, date
 
 from signoff.contract.exceptions import OwnedException
 from signoff.decision.agreement import Agreement
@@ -15,7 +15,7 @@ from signoff.evidence.dossier import Run
 from signoff.wording.names import VERDICTS, findings_counted
 from signoff.wording.numbers import counted, listed
 from signoff.wording.values import legible
-from signoff.workflow.evidence import read_evidence
+from signoff.workflow.evidence import Reader
 from signoff.workflow.outbox import Alert, deliver
 from signoff.workflow.programme import NOTICE_DAYS, Programme
 from signoff.workflow.project import Project
@@ -28,20 +28,23 @@ _STATES = {"pass": "passes", "pass_with_exceptions": "passes", "fail": "fails", 
 @contextmanager
 def announcing(project: Project, person: str | None, runs: Sequence[Finished]) -> Iterator[None]:
     """Send what the block's runs changed, however it ends. A failure to do so is only a warning."""
-    began, ended = datetime.now(UTC).replace(microsecond=0), False
+    if not (person and project.settings.alerts):
+        yield
+        return
+    reader = Reader(project)
+    head, ended = reader.audit().chain.head, False
     try:
         yield
         ended = True
     finally:
         try:
-            if person and project.settings.alerts:
-                programme = Programme(read_evidence(project))
-                own = {finished.id for finished in runs if finished.id}
-                # A run that breaks off is recorded as an error, but never handed back.
-                last = next((run for run in reversed(programme.dossier.runs) if run.by == person), None)
-                if not ended and last and last.verdict == "error" and last.started_at >= began:
-                    own.add(last.id)
-                deliver(project, list(alerts(programme, own)))
+            programme = Programme(reader.read())
+            own = {finished.id for finished in runs if finished.id}
+            # A run that breaks off is recorded as an error, but never handed back.
+            last = next((run for run in reversed(programme.dossier.runs) if run.by == person), None)
+            if not ended and last and last.verdict == "error" and last.started > (head.sequence if head else 0):
+                own.add(last.id)
+            deliver(project, list(alerts(programme, own)))
         except (SignoffError, OSError) as error:
             project.warn(f"Alerts could not be sent: {error}")
 
@@ -84,6 +87,8 @@ def _has_had_exceptions(standing: Standing) -> bool:
 
 
 def _expiries(standing: Standing, previous: Run | None, run: Run) -> Iterator[Alert]:
+    if previous and _day(previous) == _day(run) and _stated(standing, previous) == _stated(standing, run):
+        return
     told = _pressing(standing, previous) if previous else {}
     for notice, (exception, days) in _pressing(standing, run).items():
         if notice in told:
@@ -99,11 +104,18 @@ def _expiries(standing: Standing, previous: Run | None, run: Run) -> Iterator[Al
 
 def _pressing(standing: Standing, run: Run) -> dict[tuple[str, date, bool], tuple[OwnedException, int]]:
     """The approved exceptions that were near or past their date when the run ended, with the days left."""
-    assert run.finished and run.finished_at
-    terms = Agreement.after(filed for filed in standing.history.statements if filed.position < run.finished).terms
-    day = run.finished_at.astimezone(UTC).date()
+    terms, day = Agreement.after(standing.history.statements[: _stated(standing, run)]).terms, _day(run)
     dated = ((each, (each.expires - day).days) for each in (terms.contract.exceptions if terms else ()))
     return {(each.id, each.expires, days < 0): (each, days) for each, days in dated if days <= NOTICE_DAYS}
+
+
+def _stated(standing: Standing, run: Run) -> int:
+    """How many of the contract's statements came before the run's end."""
+    return sum(filed.position < (run.finished or 0) for filed in standing.history.statements)
+
+
+def _day(run: Run) -> date:
+    return (run.finished_at or run.started_at).astimezone(UTC).date()
 
 
 def _alert(kind: str, title: str, lines: list[str]) -> Alert:

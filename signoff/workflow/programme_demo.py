@@ -77,6 +77,7 @@ def play_programme(folder: Path) -> Iterator[str | list[Finished]]:
         team.write(name)
         for table in contract.tables:
             team.load("legacy", table, sample.source_rows(table))
+            team.load("warehouse", table, sample.target_rows(table, None))
     team.approve(*(name for name in sample.CONTRACTS if name != "shipments"))
     yield from _first_wave(team)
     yield from _later_waves(team)

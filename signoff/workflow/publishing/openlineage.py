@@ -80,7 +80,7 @@ def dataset_name(identity: Identity, table: str) -> Json:
     """After OpenLineage's naming conventions, so that other tools' events meet these."""
     if "://" not in identity.location:
         return {"namespace": "file", "name": f"{identity.location}/{table}"}
-    url = urlsplit(identity.location)
+    url = urlsplit(identity.location.partition(" at ")[0])
     if url.scheme == "s3":
         return {"namespace": f"s3://{url.netloc}", "name": f"{url.path}/{table}".lstrip("/")}
     scheme, port = _SERVERS.get(identity.system, (url.scheme, None))

@@ -24,7 +24,7 @@ def summarising(runs: Sequence[Finished], junit_file: Path | None, markdown_file
     def write(error: str | None) -> None:
         for path, form in forms:
             # A pipe or a terminal cannot take back what it was given.
-            if path and (error != _UNFINISHED or path.is_file() or not path.exists()):
+            if path and (error != _UNFINISHED or not (path.is_fifo() or path.is_char_device())):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(form(Report(list(map(Reported.of, runs)), error)), encoding="utf-8")
 

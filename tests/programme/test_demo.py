@@ -1,0 +1,33 @@
+from signoff.evidence.records import Scope
+from signoff.workflow.evidence import read_evidence
+from signoff.workflow.programme import Programme
+from signoff.workflow.project import Project
+from signoff.workflow.trends import trend
+from signoff.workflow.verify import verify_project
+from tests.projects import Team
+
+
+def test_the_demo_leaves_a_programme_in_every_state(tmp_path):
+    team, root = Team(tmp_path), tmp_path / "demo"
+    answer = team.command("demo", "--programme", root)
+    assert answer.status == 0 and "signoff serve" in answer.out
+    assert verify_project(Project(root)).ok
+    programme = Programme(evidence := read_evidence(Project(root)))
+
+    assert [(wave.name, wave.decision) for wave in programme.waves] == [
+        ("1", "signed_off"), ("2", "not_ready"), ("3", "not_ready"),
+    ]  # fmt: skip
+    assert {module.name: module.decision for module in programme.modules} == {
+        "Finance": "not_ready", "Inventory": "not_ready", "People": "not_ready", "Purchasing": "signed_off",
+        "Sales": "ready",
+    }  # fmt: skip
+    for module in programme.modules:
+        assert module.decision == evidence.decision(Scope(module=module.name)).decision
+    verdicts = {name: [run.verdict for run in each.history.runs] for name, each in programme.standings.items()}
+    assert (verdicts["orders"], verdicts["stock"]) == (["fail", "pass"], ["pass", "fail"])
+    awaited = {person: [each.id for each in contracts] for person, contracts in programme.awaited.items()}
+    assert awaited == {"finance-owner": ["assets"], "sales-owner": ["orders"], "supply-owner": ["shipments"]}
+    assert [(held.pressing, held.covered) for held in programme.exceptions] == [(True, 6), (False, 6)]
+    last = trend(programme.decision.contracts).points[-1]
+    assert (last.passed, last.tables, last.rate) == (9, 11, 81)
+    assert team.command("dashboard", "--out", "dashboard", cwd=root).status == 0

@@ -1,0 +1,78 @@
+"""A server in this process, plain requests to it, and a real browser."""
+
+import http.client
+import os
+import shutil
+import threading
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+from selenium import webdriver
+
+from signoff.web.owner import Owner
+from signoff.web.server import Server
+from tests.projects import PASSPHRASE
+
+
+@contextmanager
+def served(project, owner=None):
+    server = Server(project, owner)
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        yield server
+    finally:
+        server.stop()
+        thread.join()
+
+
+def owner_of(team, person="finance-owner", *, passphrase=PASSPHRASE, commit=False):
+    team.environment(person)
+    return Owner(person, team.keyring.home, passphrase, commit)
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    text: str
+
+
+def fetch(url, form=None, **headers):
+    """A form is sent as the page itself would send it, unless `Origin` says otherwise."""
+    parts = urlsplit(url)
+    if form is not None:
+        headers = {"Origin": f"http://{parts.netloc}", "Content-Type": "application/x-www-form-urlencoded"} | headers
+    with closing(http.client.HTTPConnection(parts.netloc, timeout=60)) as connection:
+        sent = {name: value for name, value in headers.items() if value is not None}
+        path = f"{parts.path}?{parts.query}"
+        connection.request("GET" if form is None else "POST", path, form and urlencode(form), sent)
+        reply = connection.getresponse()
+        return Reply(reply.status, reply.headers, reply.read().decode(errors="replace"))
+
+
+@contextmanager
+def chromium(folder):
+    """The installed one. Since both programs are named, Selenium neither downloads nor reports anything."""
+    program, driver = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
+    if not (program and driver):
+        pytest.fail("the tests need chromium and chromedriver on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    for flag in (
+        "headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
+        "disable-component-update", "disable-sync", "disable-dev-shm-usage", "no-proxy-server",
+        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", f"user-data-dir={folder}",
+        *(["no-sandbox"] if os.geteuid() == 0 else []),
+    ):  # fmt: skip
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield browser
+
+
+def resize(browser, width, height=900):
+    metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
