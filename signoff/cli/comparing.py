@@ -112,6 +112,7 @@ def diff(
     formats: Annotated[
         list[str] | None, typer.Option("--format", metavar="COLUMN=FORMAT", help=f"{_OF_TEXT}: how dates are spelt.")
     ] = None,
+    compare: Annotated[str | None, typer.Option(help="For servers: auto, transfer, or in_database.")] = None,
     export: Annotated[Path | None, typer.Option(help="Write every finding to a .csv, .xlsx or .parquet file.")] = None,
     memory: MemoryOption = "2GiB",
     engine: EngineOption = "duckdb",
@@ -136,6 +137,7 @@ def diff(
         "decimal": decimal,
         "null": null,
         "header_line": header_line,
+        "compare": compare,
     }
     given = {name: value for name, value in settings.items() if value is not None}
     if unsplit := [written for written in formats or () if "=" not in written]:

@@ -17,6 +17,8 @@ from signoff.evidence.figures import InvariantResult, MeasureResult
 from signoff.evidence.findings import Finding
 from signoff.sources.duck import blaming
 
+_TYPES = "Check its SQL. A column that is taken for text but holds numbers needs a `type`."
+
 
 class BusinessChecks:
     def __init__(
@@ -38,13 +40,13 @@ class BusinessChecks:
         for invariant in plan.table.invariants:
             tell(f"invariant {invariant.id}")
             sides: tuple[Side, ...] = SIDES if invariant.side == "both" else (invariant.side,)
-            with blaming(f"invariant `{invariant.id}` does not work"):
+            with blaming(f"invariant `{invariant.id}` does not work", _TYPES):
                 self.sets += [violations(session, plan, invariant, side, plans) for side in sides]
 
     def _measure(self, formula: Formula) -> Measured | MeasureResult:
         name = formula.measure.id
         try:
-            with blaming(f"measure `{name}` does not work"):
+            with blaming(f"measure `{name}` does not work", _TYPES):
                 measured = measure_table(self.session, self.plan, formula, self.stayed.get(name, ()))
         except Unfit as unfit:
             self.sets.append(stated(self.session, [Finding(kind="measure_variance", check=name, detail=str(unfit))]))
@@ -106,11 +108,15 @@ class BusinessChecks:
 
 
 def corrections(session: Session, plan: Plan, memory: int, tell: Callable[[str], None]) -> Found:
-    """Each row that differs between the target and the corrected version, at any tier."""
-    residue = sift(session, plan, plan.sides["target"].relation, plan.sides["corrected"].relation, memory, tell)
+    """Each row that differs between the target and the corrected version, at any tier and however little."""
+    columns = tuple(replace(column, tolerance=None) for column in plan.columns)
+    plan = replace(plan, columns=columns, key=tuple(columns[column.number] for column in plan.key))
+    # Sifted without the key, so that a bad key whose rows are unchanged is no correction.
+    sides = plan.sides["target"].relation, plan.sides["corrected"].relation
+    residue = sift(session, replace(plan, key=()), *sides, memory, tell)
     differing = f"FROM {differences(session, plan, residue)} WHERE kind IS NOT NULL"
     query = f"SELECT * REPLACE ('correction' AS kind), kind AS cause {differing}"
-    found = row_findings(plan, session.view("corrections", query))
+    found = row_findings(plan, session.view("corrections", query), ("target", "corrected"))
     detail = """CASE cause WHEN 'missing_target' THEN 'The correction removes this row.'
         WHEN 'unexpected_target' THEN 'The correction adds this row.'
         WHEN 'value_mismatch' THEN NULL ELSE 'This key is NULL or repeated, so its rows cannot be compared.' END"""

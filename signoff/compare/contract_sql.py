@@ -1,6 +1,6 @@
 """Bind a contract's SQL to the engine's columns, keeping its arithmetic exact."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Context, Decimal, DecimalException, DivisionByZero, Inexact
@@ -18,6 +18,11 @@ from signoff.errors import SignoffError
 from signoff.sources.statements import parse_expression
 
 QUOTIENT_SCALE = 12
+# Long fractions can leave no room for a product, and some functions take no wide integer. SQL that is refused with
+# one of these is bound again *loosely*: floats stay floats, and integers keep their width.
+TOO_WIDE = (duckdb.OutOfRangeException, duckdb.BinderException)
+
+_WIDER = {**dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER"), "BIGINT"), "BIGINT": "HUGEINT"}
 
 # Each would let one contract give different answers on the same data.
 _UNSTEADY = (exp.Rand, exp.Uuid, exp.TableSample)
@@ -49,14 +54,16 @@ class Exposed:
     """SQL that is true for the rows whose value `sql` cannot carry, where there are such rows."""
 
 
-def expose(session: Session, relation: str, values: Mapping[str, Typed], *, floats: bool = False) -> dict[str, Exposed]:
-    """Give each column a type that SQL can compute with. Floats become decimals, unless `floats` keeps them."""
-    unsure = [name for name, value in values.items() if value.spelt or (value.store == "DOUBLE" and not floats)]
-    surveys = dict(zip(unsure, survey(session, relation, [values[name] for name in unsure]), strict=True))
-    return {
-        name: _surveyed(name, value, surveys[name], floats) if name in surveys else Exposed(_widened(value))
-        for name, value in values.items()
-    }
+def expose(
+    session: Session, relation: str, values: Sequence[tuple[str, Typed]], *, floats: bool = False
+) -> list[Exposed]:
+    """Give each named column a type that SQL can compute with. Floats become decimals, unless `floats` keeps them."""
+    unsure = list({value: None for _, value in values if value.spelt or (value.store == "DOUBLE" and not floats)})
+    surveys = dict(zip(unsure, survey(session, relation, unsure), strict=True))
+    return [
+        _surveyed(name, value, surveys[value], floats) if value in surveys else Exposed(_widened(value))
+        for name, value in values
+    ]
 
 
 def _widened(value: Typed) -> str:
@@ -106,30 +113,28 @@ def by_name(values: Mapping[str, Typed], what: str) -> Callable[[exp.Column], Ty
 
 def bind(session: Session, relation: str, tree: exp.Expr, look_up: Callable[[exp.Column], Typed]) -> Bound:
     """Put the engine's columns in place of the names that `tree` uses."""
-    values = {written(column): look_up(column) for column in columns_of(tree)}
-    if any(value.type == "float" for value in values.values()):
-        # Long fractions can leave no room for a product. Then floats stay floats.
-        with suppress(duckdb.OutOfRangeException, duckdb.BinderException):
-            return _bind(session, relation, tree, expose(session, relation, values))
-    return _bind(session, relation, tree, expose(session, relation, values, floats=True))
+    values = [(column.name, look_up(column)) for column in columns_of(tree)]
+    with suppress(*TOO_WIDE):
+        return _bind(session, relation, tree, expose(session, relation, values), loose=False)
+    return _bind(session, relation, tree, expose(session, relation, values, floats=True), loose=True)
 
 
-def _bind(session: Session, relation: str, tree: exp.Expr, exposed: Mapping[str, Exposed]) -> Bound:
+def _bind(session: Session, relation: str, tree: exp.Expr, exposed: Sequence[Exposed], *, loose: bool) -> Bound:
     root = exp.Paren(this=tree.unalias().copy())
-    for column in list(columns_of(root)):
-        column.replace(_verbatim(exposed[written(column)].sql))
-    divide_exactly(root, lambda part, _: session.stores(f"SELECT {written(part)} FROM {relation}")[0][1])
+    for column, value in zip(list(columns_of(root)), exposed, strict=True):
+        column.replace(_verbatim(value.sql))
+    compute_exactly(root, lambda part, _: session.stores(f"SELECT {written(part)} FROM {relation}")[0][1], loose=loose)
     sql = written(root.this)
     ((_, store),) = session.stores(f"SELECT {sql} FROM {relation}")
-    return Bound(sql, store, f"coalesce({any_of(value.unfit for value in exposed.values() if value.unfit)}, false)")
+    return Bound(sql, store, f"coalesce({any_of(value.unfit for value in exposed if value.unfit)}, false)")
 
 
 def _verbatim(sql: str) -> exp.Expr:
     return exp.Paren(this=exp.Var(this=sql))
 
 
-def divide_exactly(root: exp.Expr, store_of: Callable[[exp.Expr, exp.Expr], str]) -> None:
-    """Rewrite `/` and `avg`, which in DuckDB turn decimals into floats.
+def compute_exactly(root: exp.Expr, store_of: Callable[[exp.Expr, exp.Expr], str], *, loose: bool) -> None:
+    """Rewrite `/` and `avg`, which in DuckDB turn decimals into floats, and products, which overflow.
 
     `store_of` gives the type that an expression would have in the place of a node.
     """
@@ -146,6 +151,8 @@ def divide_exactly(root: exp.Expr, store_of: Callable[[exp.Expr, exp.Expr], str]
                 node.replace(_verbatim(f"{top.sql} * {constant(reciprocal).sql}"))
             elif bottom := exact(node.right):
                 node.replace(_quotient(top, bottom))
+        elif isinstance(node, exp.Mul) and not loose and (wider := _WIDER.get(store_of(node, node))):
+            node.set("this", _verbatim(f"({written(node.left)})::{wider}"))
         elif isinstance(node, exp.Avg):
             whole = node.parent if isinstance(node.parent, exp.Filter) else node
             if not isinstance(whole.parent, exp.Window) and store_of(whole, node) == "DOUBLE":

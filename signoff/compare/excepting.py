@@ -6,10 +6,10 @@ from typing import Literal
 
 from signoff.compare.contract_sql import bind, parse
 from signoff.compare.digests import row_text
-from signoff.compare.found import Found
+from signoff.compare.found import Elsewhere, Found
 from signoff.compare.normalising import normalised
 from signoff.compare.session import Session, all_of, listed
-from signoff.compare.values import read
+from signoff.compare.values import Typed, zoned_fitting
 from signoff.contract.exceptions import OwnedException
 from signoff.contract.names import fold, require
 from signoff.errors import SignoffError
@@ -52,7 +52,10 @@ def _matches(session: Session, exception: OwnedException, found: Found) -> str:
         tests.append(_has_listed_key(session, exception, found))
     if exception.where and (look_up := found.look_up):
         tree = parse(exception.where, f"the `where` of exception `{exception.id}`")
-        bound = bind(session, found.relation, tree, lambda column: look_up(column, exception.kind))
+        try:
+            bound = bind(session, found.relation, tree, lambda column: look_up(column, exception.kind))
+        except Elsewhere:
+            return "false"
         if bound.store != "BOOLEAN":
             raise SignoffError(
                 f"the `where` of exception `{exception.id}` is not true or false", "Make it a condition."
@@ -66,7 +69,11 @@ def _has_listed_key(session: Session, exception: OwnedException, found: Found) -
     keys = [key for key in exception.keys if len(key) == len(found.key)]
     if not keys or not found.key:
         return "true" if keys else "false"
-    parts = (normalised(read(f"k[{n}]", part.value.type), part.steps) for n, part in enumerate(found.key, 1))
+    written = (
+        Typed(f"coalesce({zoned_fitting(f'k[{n}]', part.value.type)}, '!' || k[{n}])", part.value.type)
+        for n, part in enumerate(found.key, 1)
+    )
+    parts = (normalised(value, part.steps) for value, part in zip(written, found.key, strict=True))
     query = f"SELECT {row_text(parts)} FROM unnest($1::VARCHAR[][]) AS listed(k)"
     texts = session.run(query, [[list(key) for key in keys]], logged=False)
     return f"{row_text(part.value for part in found.key)} IN ({listed(literal(text) for (text,) in texts)})"

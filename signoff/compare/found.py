@@ -19,6 +19,10 @@ _COLUMNS = "STRUCT(name VARCHAR, source VARCHAR, target VARCHAR, pattern VARCHAR
 _GROUPS = "STRUCT(measure VARCHAR, labels VARCHAR[])[]"
 
 
+class Elsewhere(Exception):
+    """An exception's `where` reads a label or a side that these findings lack, so it is about others."""
+
+
 @dataclass(frozen=True)
 class KeyPart:
     name: str

@@ -15,6 +15,16 @@ def same_source(described: Described) -> Iterator[Finding]:
     )
     if source & target and (plain_files or source <= target or target <= source):
         yield Finding(kind="same_source", detail="Both sides read the same data, so their being equal proves nothing.")
+    elif _corrects_itself(described):
+        yield Finding(kind="same_source", detail="The corrected rows are the target's own, so they show no correction.")
+
+
+def _corrects_itself(described: Described) -> bool:
+    """A query or a view may well correct the target's table."""
+    target, corrected = described.descriptions["target"], described.descriptions.get("corrected")
+    if corrected is None or described.relations["corrected"].query != described.relations["target"].query:
+        return False
+    return corrected.origins == target.origins and (corrected.name == target.name or described.systems == {"files"})
 
 
 def empty_table(table: Table, source_rows: int, target_rows: int) -> Iterator[Finding]:

@@ -1,16 +1,17 @@
 """What must be true of one side on its own."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import duckdb
 from sqlglot import exp
 
-from signoff.compare.contract_sql import by_name, columns_of, divide_exactly, expose, parse, written
-from signoff.compare.found import Found, KeyPart, stated
+from signoff.compare.contract_sql import TOO_WIDE, by_name, columns_of, compute_exactly, expose, parse, written
+from signoff.compare.found import Elsewhere, Found, KeyPart, stated
 from signoff.compare.plan import Plan
 from signoff.compare.session import Session, all_of, any_of, listed
 from signoff.compare.values import Typed, from_store, unify
-from signoff.contract.base import Side
+from signoff.contract.base import SIDES, Side
 from signoff.contract.checks import Invariant, Reference
 from signoff.contract.names import find, require
 from signoff.errors import SignoffError
@@ -36,11 +37,9 @@ def violations(
     if tree is None:
         assert invariant.references
         return _of_rows(session, plan, invariant, side, _orphans(plan, invariant.references, side, plans))
-    try:
-        return _run(session, plan, invariant, side, plans, tree.copy(), floats=False)
-    except (duckdb.OutOfRangeException, duckdb.BinderException):
-        # Long fractions can leave no room for a product. Then floats stay floats.
-        return _run(session, plan, invariant, side, plans, tree.copy(), floats=True)
+    with suppress(*TOO_WIDE):
+        return _run(session, plan, invariant, side, plans, tree.copy(), loose=False)
+    return _run(session, plan, invariant, side, plans, tree.copy(), loose=True)
 
 
 def _other(plans: Mapping[str, Plan | None], name: str) -> Plan:
@@ -58,7 +57,7 @@ def _run(
     plans: Mapping[str, Plan | None],
     tree: exp.Expr,
     *,
-    floats: bool,
+    loose: bool,
 ) -> Found:
     root = exp.Paren(this=tree)
     tables = [(table, _other(plans, table.name)) for table in tables_read(root)]
@@ -76,7 +75,9 @@ def _run(
         for name in mentioned:
             if (found := find(name, visible, "column")) and name.lower() not in map(str.lower, values):
                 values[name] = visible[found]
-        exposed = expose(session, of.sides[side].relation, values, floats=floats)
+        exposed = dict(
+            zip(values, expose(session, of.sides[side].relation, list(values.items()), floats=loose), strict=True)
+        )
         selection = listed(f"{value.sql} AS {quote(name)}" for name, value in exposed.items())
         return selection or "1", any_of(value.unfit for value in exposed.values() if value.unfit)
 
@@ -90,13 +91,13 @@ def _run(
             exp.table_(view, alias=table.args["alias"].this if table.alias else exp.to_identifier(table.name, True))
         )
     if invariant.query:
-        _divide_within(session, root, None)
+        _compute_within(session, root, None, loose=loose)
         return _of_query(session, invariant, side, written(root.this))
     selection, unfit = named(plan)
     carried = listed(f'{value.sql} AS "#{number}"' for number, value in enumerate(plan.visible(side).values()))
     rows = f'(SELECT {selection}, {unfit} AS "#unfit", {carried} FROM {plan.sides[side].relation})'
     rows += f" AS {quote(plan.table.id)}"
-    _divide_within(session, root, rows)
+    _compute_within(session, root, rows, loose=loose)
     if session.stores(f"SELECT {written(root)} FROM {rows}")[0][1] != "BOOLEAN":
         raise SignoffError(f"`holds` of invariant `{invariant.id}` is not true or false", "Make it a condition.")
     columns = listed(f'"#{number}" AS c{number}' for number in range(len(plan.visible(side))))
@@ -104,7 +105,7 @@ def _run(
     return _of_rows(session, plan, invariant, side, query)
 
 
-def _divide_within(session: Session, root: exp.Expr, rows: str | None) -> None:
+def _compute_within(session: Session, root: exp.Expr, rows: str | None, *, loose: bool) -> None:
     def store_of(part: exp.Expr, near: exp.Expr) -> str:
         select = near.find_ancestor(exp.Select)
         if select is None:
@@ -121,7 +122,7 @@ def _divide_within(session: Session, root: exp.Expr, rows: str | None) -> None:
             # It reads an alias or an outer row, whose type only the whole query knows.
             return "DOUBLE"
 
-    divide_exactly(root, store_of)
+    compute_exactly(root, store_of, loose=loose)
 
 
 def _orphans(plan: Plan, reference: Reference, side: Side, plans: Mapping[str, Plan | None]) -> str:
@@ -137,7 +138,8 @@ def _orphans(plan: Plan, reference: Reference, side: Side, plans: Mapping[str, P
         for child, name in zip(reference.columns, reference.to or parent.table.key, strict=True)
     ]
     keys = listed(f"{value.sql} AS p{number}" for number, (_, value) in enumerate(pairs))
-    parents = f"SELECT {keys} FROM {parent.sides[side].relation}"
+    # A parent that changed after the boundary is still a parent.
+    parents = f"SELECT {keys} FROM {parent.sides[side].unbounded or parent.sides[side].relation}"
     columns = listed(f"{value.sql} AS c{number}" for number, value in enumerate(ours.values()))
     same = all_of(f"{value.sql} = p{number}" for number, (value, _) in enumerate(pairs))
     filled = all_of(f"{value.sql} IS NOT NULL" for value, _ in pairs)
@@ -159,7 +161,12 @@ def _of_query(session: Session, invariant: Invariant, side: Side, query: str) ->
 
 
 def _found(relation: str, key: list[KeyPart], values: Mapping[str, Typed], invariant: Invariant, side: Side) -> Found:
-    look_up = by_name(values, f"column of invariant `{invariant.id}`")
-    return Found(
-        relation, key, lambda column, _: look_up(column), ("invariant_violation",), invariant.id, side=literal(side)
-    )
+    named = by_name(values, f"column of invariant `{invariant.id}`")
+
+    def look_up(column: exp.Column, kind: str) -> Typed:
+        value = named(column)
+        if column.table.lower() in set(SIDES) - {side}:
+            raise Elsewhere
+        return value
+
+    return Found(relation, key, look_up, ("invariant_violation",), invariant.id, side=literal(side))

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from signoff.compare.arithmetic import finite, total, within
 from signoff.compare.contract_sql import bind, by_name, columns_of, label_of, parse
-from signoff.compare.found import Found, KeyPart, column_entry
+from signoff.compare.found import Elsewhere, Found, KeyPart, column_entry
 from signoff.compare.plan import Plan
 from signoff.compare.rows import TOLERATED, normal_value
 from signoff.compare.session import Session, all_of, any_of, listed
@@ -194,7 +194,10 @@ def _findings(formula: Formula, groups: Groups, relation: str, depth: int, kind:
     def look_up(column: exp.Column, kind: str) -> Typed:
         if column.table.lower() in ("source", "target") and fold(column.name) in ("value", fold(measure_id)):
             return groups.value.at("s" if column.table.lower() == "source" else "t")
-        return labels[require(column.name, labels, f"label of measure `{measure_id}`")]
+        name = require(column.name, labels, f"label of measure `{measure_id}`")
+        if list(labels).index(name) >= depth:
+            raise Elsewhere
+        return labels[name]
 
     key = [KeyPart(name, label) for name, label in list(labels.items())[:depth]]
     return Found(relation, key, look_up, (kind,), measure_id, columns=f"[{column_entry(measure_id, 's', 't')}]")

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from functools import cache
 
 from signoff.compare.arithmetic import rounded
-from signoff.compare.values import Typed
+from signoff.compare.values import Typed, read
 from signoff.contract.columns import Round, Step, Truncate
 from signoff.sources.duck import literal
 
+TIDYING = ("trim", "trim_end", "empty_as_null")
 BLANKS = " \t\r\n\u00a0"
 
 _LAST_CASED = 0x1E943
@@ -31,6 +32,8 @@ def normalised(value: Typed, steps: Iterable[Step]) -> Typed:
             value = rounded(value, step.round)
         elif isinstance(step, Truncate):
             value = _truncated(value, step.truncate)
+        elif value.type != "text":
+            value = _tidied(value, step)
         else:
             value = value.at(_casefolded(value.sql) if step == "casefold" else _TEXT_STEPS[step].format(value.sql))
     return value
@@ -38,6 +41,15 @@ def normalised(value: Typed, steps: Iterable[Step]) -> Typed:
 
 def step_name(step: Step) -> str:
     return step if isinstance(step, str) else next(iter(type(step).model_fields))
+
+
+def _tidied(value: Typed, step: str) -> Typed:
+    """In a column of another type, only a misfit can have blanks or be empty. Once tidy, it may fit."""
+    if not value.spelt:
+        return value
+    again = read("tidy", value.type).sql
+    tidy = f"list_transform([{_TEXT_STEPS[step].format('raw_text(untidy)')}], lambda tidy: {again})[1]"
+    return value.at(f"list_transform([{value.sql}], lambda untidy: if(is_misfit(untidy), {tidy}, untidy))[1]")
 
 
 def _truncated(value: Typed, unit: str) -> Typed:

@@ -50,6 +50,8 @@ class SideRows:
     """The relation's query for some of its files, where these are the user's own and need no work beforehand."""
     origins: Mapping[str, str] = field(default_factory=dict)
     """For the relation's columns that stand in `files` as they are, their names there."""
+    unbounded: str | None = None
+    """The relation before a watermark left rows out."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signoff.compare.narrowing import narrowed, survey
-from signoff.compare.normalising import step_name
+from signoff.compare.normalising import TIDYING, step_name
 from signoff.compare.pairing import Pair, Pairing
 from signoff.compare.plan import Compared, Plan, SideRows
 from signoff.compare.session import Session, listed
@@ -144,7 +144,7 @@ def _compared(
     steps = steps_of(rule, inherited)
     remedy = "Remove the rule, or give the column a `type`."
     for step in steps:
-        if not step_fits(step, value.type):
+        if not (step_fits(step, value.type) or (rule.type and step in TIDYING)):
             raise SignoffError(f"`{step_name(step)}` does not apply to `{pair.name}`, which is {agreed.type}", remedy)
     if rule.tolerance and not value.is_number:
         raise SignoffError(f"a tolerance applies to numbers, and `{pair.name}` is {agreed.type}", remedy)

@@ -8,7 +8,7 @@ from signoff.compare.plan import Compared, Plan
 from signoff.compare.session import Session, all_of, any_of, listed
 from signoff.compare.sieve import Residue
 from signoff.compare.values import Typed
-from signoff.contract.base import FindingKind
+from signoff.contract.base import SIDES, FindingKind
 from signoff.contract.names import require
 from signoff.errors import SignoffError
 
@@ -116,7 +116,8 @@ def _either(source: Typed, target: Typed) -> Typed:
     return source.at(f"CASE WHEN in_s > 0 THEN {source.sql} ELSE {target.sql} END")
 
 
-def row_findings(plan: Plan, relation: str) -> Found:
+def row_findings(plan: Plan, relation: str, sides: tuple[str, str] = SIDES) -> Found:
+    """`sides` are the names by which an exception's `where` knows the two."""
     named = {column.name: column for column in plan.columns}
 
     def look_up(name: exp.Column, kind: str) -> Typed:
@@ -124,11 +125,11 @@ def row_findings(plan: Plan, relation: str) -> Found:
         source, target = stored_value(plan, column, "s"), stored_value(plan, column, "t")
         if kind == "duplicate_key" and column not in plan.key:
             raise SignoffError(f"a repeated key has no one value of `{column.name}`", "Let `where` read only the key.")
-        if name.table.lower() in ("source", "target"):
-            return source if name.table.lower() == "source" else target
+        if name.table.lower() in sides:
+            return source if name.table.lower() == sides[0] else target
         if name.table or (kind in ("value_mismatch", "correction") and column not in plan.key):
             raise SignoffError(
-                f"`{name.sql()}` could be either side's", f"Write `source.{name.name}` or `target.{name.name}`."
+                f"`{name.sql()}` names no side", f"Write `{sides[0]}.{name.name}` or `{sides[1]}.{name.name}`."
             )
         return _either(source, target)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from signoff.compare.session import Session, listed
 from signoff.compare.values import Typed, convert, from_store, read
 from signoff.contract.base import ColumnType
-from signoff.sources.duck import parquet_scan, quote
+from signoff.sources.duck import literal, parquet_scan, quote
 from signoff.sources.source import Column, Staged
 from signoff.sources.spelling import Ask, choose_spellings
 
@@ -42,13 +42,21 @@ class StagedSide:
     def is_untyped(self, name: str) -> bool:
         return self.columns[name].type is None
 
+    def is_blank(self, name: str) -> bool:
+        return not self.matches(name, "(?s).*")
+
+    def matches(self, name: str, pattern: str) -> bool:
+        """Whether some value of the column does."""
+        test = f"regexp_full_match({self.own[name].shown}, {literal(pattern)})"
+        return bool(self.session.count(f"(FROM {self.relation} WHERE {test} LIMIT 1)"))
+
     def grant(self, wishes: Mapping[str, Wish]) -> dict[str, Typed]:
         """Read columns of text in the one spelling that fits each."""
         if not wishes:
             return {}
         asks = []
         for wish in wishes.values():
-            raw = self.own[wish.column].sql
+            raw = self.own[wish.column].shown
             shown = raw if wish.only == "true" else f"CASE WHEN {wish.only} THEN {raw} END"
             asks.append(Ask(shown, wish.column, wish.type, wish.declared, wish.format))
         staged = self.staged
@@ -57,7 +65,7 @@ class StagedSide:
         )
         granted = {}
         for (name, wish), spelling in zip(wishes.items(), spellings, strict=True):
-            raw = self.own[wish.column].sql
+            raw = self.own[wish.column].shown
             granted[name] = read(spelling.plain(raw), spelling.type, raw)
             if spelling.note:
                 self.notes[name] = f"In the {self.role}: {spelling.note}"

@@ -1,12 +1,7 @@
 """The source's transforms, and time zones, as SQL."""
 
-from collections.abc import Mapping
-
-from sqlglot import exp
-
-from signoff.compare.contract_sql import bind, by_name, columns_of
 from signoff.compare.session import Session
-from signoff.compare.values import Typed, convert, fitting, read
+from signoff.compare.values import Typed, convert, read
 from signoff.contract.base import ColumnType
 from signoff.contract.columns import ColumnRule
 from signoff.errors import SignoffError
@@ -33,23 +28,9 @@ def mapped(session: Session, rule: ColumnRule, listed_by: Typed, otherwise: Type
     keys, values = (f"[{', '.join(map(literal, side))}]::VARCHAR[]" for side in (changes, changes.values()))
     position = f"list_position({keys}, {listed_by.text})"
     cases.append(f"WHEN {listed_by.sql} IS NOT NULL AND {position} IS NOT NULL THEN ({values})[{position}]")
-    return Typed(f"CASE {' '.join(cases)} ELSE {convert(otherwise, column_type).text} END", column_type)
-
-
-def computed(session: Session, relation: str, tree: exp.Expr, inputs: Mapping[str, Typed]) -> Typed:
-    """An expression's value. A row in which it would read a misfit gets that misfit instead."""
-    look_up = by_name(inputs, "source column")
-    bound = bind(session, relation, tree, look_up)
-    spelt = [value.sql for value in map(look_up, columns_of(tree)) if value.spelt]
-    if not spelt or not session.count(f"(FROM {relation} WHERE {bound.unfit} LIMIT 1)"):
-        return bound.value
-    unfit = [f"CASE WHEN {test.format(sql)} THEN {sql} END" for test in _UNFIT for sql in spelt]
-    raw = f"raw_text(coalesce({', '.join(unfit)}))"
-    misfit = raw if bound.value.type == "text" else f"'!' || {raw}"
-    return Typed(f"CASE WHEN {bound.unfit} THEN {misfit} ELSE {bound.value.text} END", bound.value.type)
-
-
-_UNFIT = ("is_misfit({})", "{} IN ('NaN', 'Infinity', '-Infinity')")
+    return Typed(
+        f"CASE {' '.join(cases)} ELSE {convert(otherwise, column_type, declared=bool(rule.type)).text} END", column_type
+    )
 
 
 def localised(value: Typed, zone: str) -> Typed:
@@ -63,12 +44,3 @@ def localised(value: Typed, zone: str) -> Typed:
     return Typed(
         f"list_transform([{value.sql}], lambda z: CASE WHEN is_misfit(z) THEN z ELSE {local} END)[1]", "timestamp"
     )
-
-
-def written_value(session: Session, text: str, column_type: ColumnType) -> str | None:
-    """The canonical text of a boundary, or None where it does not fit. One without a zone is in UTC."""
-    forms = [fitting("$1", column_type)]
-    if column_type == "timestamptz":
-        forms.append(f"read_timestamptz({fitting('$1', 'timestamp')} || 'Z')")
-    found = session.row(f"SELECT coalesce({', '.join(forms)})", [text], logged=False)[0]
-    return None if found is None else str(found)

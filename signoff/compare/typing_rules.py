@@ -3,19 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import duckdb
-
 from signoff.compare.arithmetic import multiplied
+from signoff.compare.expressions import expression_values
 from signoff.compare.pairing import Pair
 from signoff.compare.staged_side import StagedSide, Wish
-from signoff.compare.transforms import computed, localised, mapped
+from signoff.compare.transforms import localised, mapped
 from signoff.compare.values import Typed, convert, whole_numbers
 from signoff.contract.base import NUMBER_TYPES, ColumnType
 from signoff.contract.tables import Role
 from signoff.errors import SignoffError
-from signoff.sources.duck import blaming, literal
+from signoff.sources.duck import literal
 
 _MOMENTS = ("date", "timestamp", "timestamptz")
+# Such values read as numbers, and are what a spreadsheet spoils by taking them for that.
+_CODE = r"\s*(\+\d{4,}|\d+[eE]\d+)\s*"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Unlike:
 
 def settle_types(pairs: Sequence[Pair], sides: Mapping[Role, StagedSide]) -> dict[str, Agreed | Unlike]:
     source = sides["source"]
-    results = _expressions(pairs, source)
+    results = expression_values(pairs, source)
     offered = {pair.name: _offered(pair, source, results) for pair in pairs}
     found: dict[Role, dict[str, Typed]] = {"target": _read(pairs, sides["target"], "target", offered)}
     wanted: dict[str, ColumnType | None] = {}
@@ -53,16 +54,38 @@ def settle_types(pairs: Sequence[Pair], sides: Mapping[Role, StagedSide]) -> dic
     settled = {}
     for pair in pairs:
         values = {role: found[role][pair.name] for role in sides}
-        untyped = [sides[role].is_untyped(_column(pair, role)) for role in sides if not _computed(pair, role)]
-        if wanted[pair.name] is None and not pair.rule.type and not _akin(values["source"], values["target"]):
-            values = {role: convert(side.own[_column(pair, role)], "text") for role, side in sides.items()}
+        columns = {role: _column(pair, role) for role in sides if not _computed(pair, role)}
+        untyped = {role: name for role, name in columns.items() if sides[role].is_untyped(name)}
+        if not pair.rule.transforms and len(set(map(_family, values.values()))) + bool(pair.rule.timezone) > 1:
+            values = _filled_in(pair, values, {role for role, name in untyped.items() if sides[role].is_blank(name)})
+        if wanted[pair.name] is None and not pair.rule.type and (why := _why_text(values, sides, columns)):
+            values = {role: convert(side.own[columns[role]], "text") for role, side in sides.items()}
             for side in sides.values():
                 side.notes.pop(pair.name, None)
-            source.notes[pair.name] = (
-                "Compared as text, since the two files read as unlike types. A `type` would decide"
-            )
-        settled[pair.name] = _agree(pair, values, lenient=any(untyped))
+            source.notes[pair.name] = f"Compared as text, since {why}. A `type` would decide"
+        settled[pair.name] = _agree(pair, values, lenient=bool(untyped))
     return settled
+
+
+def _filled_in(pair: Pair, values: dict[Role, Typed], blank: set[Role]) -> dict[Role, Typed]:
+    """A column without a value has no spelling, so it takes whatever type suits the other side."""
+    known = next((value.type for role, value in values.items() if role not in blank), "timestamptz")
+    if pair.rule.timezone:
+        known = "timestamp" if known == "timestamptz" else "timestamptz"
+    filled = values | {role: Typed("NULL::VARCHAR", known) for role in blank}
+    if pair.rule.timezone and len(blank) == len(values):
+        filled["target"] = Typed("NULL::VARCHAR", "timestamptz")
+    return filled
+
+
+def _why_text(
+    values: Mapping[Role, Typed], sides: Mapping[Role, StagedSide], columns: Mapping[Role, str]
+) -> str | None:
+    if _family(values["source"]) != _family(values["target"]):
+        return "the two files read as unlike types"
+    if values["source"].is_number and any(sides[role].matches(name, _CODE) for role, name in columns.items()):
+        return "some values look like telephone numbers or codes"
+    return None
 
 
 def _column(pair: Pair, role: Role) -> str:
@@ -75,13 +98,14 @@ def _computed(pair: Pair, role: Role) -> bool:
 
 def _is_text(pair: Pair, side: StagedSide, column: str) -> bool:
     """Whether the column's spelling has to be found."""
-    spelt_freely = bool(pair.rule.format or pair.rule.timezone) and side.own[column].type == "text"
-    return side.is_untyped(column) or spelt_freely
+    own = side.own[column]
+    if pair.rule.format and own.is_number:
+        return True
+    return side.is_untyped(column) or (bool(pair.rule.format or pair.rule.timezone) and own.type == "text")
 
 
-def _akin(source: Typed, target: Typed) -> bool:
-    both = (source.type, target.type)
-    return source.type == target.type or any(set(both) <= set(family) for family in (NUMBER_TYPES, _MOMENTS))
+def _family(value: Typed) -> str:
+    return "number" if value.is_number else "moment" if value.type in _MOMENTS else value.type
 
 
 def _offered(pair: Pair, source: StagedSide, results: Mapping[str, Typed]) -> ColumnType | None:
@@ -106,24 +130,6 @@ def _read(
     return {pair.name: side.own[_column(pair, role)] for pair in pairs} | side.grant(wishes)
 
 
-def _expressions(pairs: Sequence[Pair], source: StagedSide) -> dict[str, Typed]:
-    results = {}
-    for pair in pairs:
-        if pair.expression is None:
-            continue
-        with blaming(f"the expression of `{pair.name}` does not work on the source's columns"):
-            wishes = {name: Wish(name, format=pair.rule.format) for name in pair.reads if source.is_untyped(name)}
-            own = {name: source.own[name] for name in pair.reads}
-            try:
-                results[pair.name] = computed(
-                    source.session, source.relation, pair.expression, own | source.grant(wishes)
-                )
-            except duckdb.BinderException:
-                # A text file's column may look like numbers and yet be meant as text, as in `substr(code, 1, 2)`.
-                results[pair.name] = computed(source.session, source.relation, pair.expression, own)
-    return results
-
-
 def source_values(
     pairs: Sequence[Pair],
     source: StagedSide,
@@ -131,7 +137,7 @@ def source_values(
     results: Mapping[str, Typed] | None = None,
 ) -> dict[str, Typed]:
     """The source's values after their transforms."""
-    values = dict(_expressions(pairs, source) if results is None else results)
+    values = dict(expression_values(pairs, source) if results is None else results)
     plain = [pair for pair in pairs if pair.expression is None]
     wishes = {
         pair.name: _wish(pair, source, wanted[pair.name]) for pair in plain if _is_text(pair, source, pair.reads[0])
@@ -141,7 +147,7 @@ def source_values(
         rule, own = pair.rule, source.own[pair.reads[0]]
         value = granted.get(pair.name, own)
         if rule.scale is not None:
-            value = multiplied(convert(value, "decimal"), rule.scale)
+            value = multiplied(convert(value, "decimal", declared=bool(rule.type)), rule.scale)
         elif rule.map is not None:
             zoned_itself = rule.timezone and value.type in _MOMENTS
             column_type = value.type if zoned_itself else rule.type or wanted[pair.name] or "text"
@@ -155,7 +161,7 @@ def _wish(pair: Pair, source: StagedSide, wanted: ColumnType | None) -> Wish:
     if rule.scale is not None:
         return Wish(column, "decimal", bool(rule.type))
     listed = [literal(old) for old, _ in rule.map or () if old is not None]
-    unlisted = f"{source.own[column].sql} NOT IN ({', '.join(listed)})" if listed else "true"
+    unlisted = f"{source.own[column].shown} NOT IN ({', '.join(listed)})" if listed else "true"
     return Wish(column, rule.type or wanted, bool(rule.type), rule.format, unlisted)
 
 
@@ -182,5 +188,5 @@ def _agree(pair: Pair, values: dict[Role, Typed], *, lenient: bool) -> Agreed | 
 def as_compared(pair: Pair, value: Typed, column_type: ColumnType) -> Typed:
     if pair.rule.timezone and value.type == "timestamptz":
         value = localised(value, pair.rule.timezone)
-    value = convert(value, column_type)
+    value = convert(value, column_type, declared=bool(pair.rule.type))
     return whole_numbers(value) if pair.rule.type == "integer" else value

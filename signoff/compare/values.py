@@ -119,12 +119,27 @@ def fitting(plain: str, column_type: ColumnType) -> str:
     return plain if column_type == "text" else f"{_READERS.get(column_type, f'read_{column_type}')}({plain})"
 
 
-def convert(value: Typed, column_type: ColumnType) -> Typed:
-    """Take a value as another type. What would lose something becomes a misfit."""
+def zoned_fitting(written: str, column_type: ColumnType) -> str:
+    """Like `fitting`, for what a contract writes, where a time without a zone is in UTC."""
+    if column_type != "timestamptz":
+        return fitting(written, column_type)
+    return f"coalesce({fitting(written, column_type)}, {fitting(written, 'timestamp')} || '+00')"
+
+
+def convert(value: Typed, column_type: ColumnType, *, declared: bool = True) -> Typed:
+    """Take a value as another type. What would lose something becomes a misfit.
+
+    `01234` is a number only where the contract has `declared` that.
+    """
     if value.type == column_type or (value.is_number and column_type in NUMBER_TYPES):
         return replace(value, type=column_type)
     if value.store == "BLOB" and column_type == "uuid":
         return read(f"lower(hex({value.sql}))", "uuid", raw=value.text)
+    if column_type in NUMBER_TYPES and value.type == "boolean":
+        return read(f"CASE {value.shown} WHEN 'true' THEN '1' WHEN 'false' THEN '0' END", column_type, value.shown)
+    if column_type in NUMBER_TYPES and not declared:
+        unpadded = f"CASE WHEN NOT regexp_matches({value.shown}, '^[+-]?0\\d') THEN {value.shown} END"
+        return read(unpadded, column_type, value.shown)
     return read(value.shown, column_type)
 
 

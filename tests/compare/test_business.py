@@ -104,7 +104,7 @@ def test_spikes_follow_the_labels_own_order(sides):
         ({"holds": "unit_price > 0", "side": "both"}, 4),
         ({"holds": "loaded IS NOT NULL"}, 1),
         ({"holds": "parent IN (SELECT id FROM orders)"}, 2),
-        ({"holds": "unit_price / 3 * 3 <= unit_price OR unit_price IS NULL"}, 0),
+        ({"holds": "unit_price / id * id = unit_price OR unit_price IS NULL"}, 0),
         ({"references": {"columns": ["parent"], "table": "orders"}}, 1),
         ({"query": "SELECT 1 FROM orders HAVING sum(unit_price) <> 0.3"}, 0),
         ({"query": "WITH orders AS (SELECT * FROM Orders WHERE id > 1) SELECT o.id FROM orders o"}, 3),
@@ -199,3 +199,71 @@ def test_a_slip_in_the_boundary_is_refused_without_data(until):
     check_until(contract, "2026-01-10T00:00:01")
     with pytest.raises(SignoffError, match="--until"):
         check_until(contract, until)
+
+
+@pytest.mark.parametrize(
+    ("kind", "early", "late", "until"),
+    [
+        ("text", "2026-01-10T05:00:00", "2026-01-10T13:00:00", "2026-01-10 12:00:00"),
+        ("text", "9", "101", "100"),
+        ("text", "unknown", "101", "100"),
+        ("timestamp", "infinity", "2026-01-11", "2026-01-10"),
+        ("date", "2026-01-10", "2026-01-11", "2026-01-10 12:00:00"),
+        ("timestamptz", "2026-01-10 13:00+01", "2026-01-10 12:00:00.5+00", "2026-01-10 12:00:00"),
+    ],
+)
+def test_only_a_later_stamp_leaves_a_row_out(sides, kind, early, late, until):
+    sides.load(f"id int, n int, changed {kind}", f"1,1,'{early}' | 2,1,'{late}'", f"1,9,'{early}' | 2,9,'{late}'")
+    result = sides.compare({"watermark": {"column": "changed"}}, snapshot={"kind": "watermark", "until": until})
+    assert ([finding.key for finding in result.findings], result.excluded) == ([{"id": "1"}], {"after_boundary": 1})
+
+
+def test_a_zoned_boundary_meets_local_stamps_under_the_sources_name(sides):
+    sides.load(
+        ("id int, chg timestamptz", "id int, changed timestamp"), "1,'2026-01-10 23:30+00'", "2,'2026-01-11 00:30'"
+    )
+    table = {"columns": {"changed": {"source": "chg", "timezone": "Europe/Berlin"}}, "watermark": {"column": "chg"}}
+    assert sides.compare(table, snapshot={"kind": "watermark", "until": "2026-01-10 23:59:59Z"}).excluded == {}
+
+
+def test_a_tombstone_without_a_key_hides_nothing(sides):
+    sides.load("id int, lsn int", "NULL,1 | 1,1", "1,1")
+    write(sides.root / "source", "gone", "id int, at_lsn int", "NULL,99")
+    assert bounded(sides).counts == {"null_key": 1}
+
+
+def test_a_parent_that_changed_later_is_still_a_parent(sides):
+    sides.load("id int, parent int, lsn int", "1,NULL,99 | 2,1,1", "1,NULL,1 | 2,1,1")
+    table = {
+        "watermark": {"column": "lsn"},
+        "invariants": [{"id": "i", "references": {"columns": ["parent"], "table": "orders"}}],
+    }
+    assert sides.compare(table, snapshot={"kind": "watermark", "until": "10"}).counts == {}
+
+
+def test_no_tolerance_hides_a_correction_and_no_bad_key_makes_one(sides):
+    sides.load("id int, n int", "1,1 | 2,1 | NULL,0", "1,1 | 2,1 | NULL,0")
+    write(sides.root / "target", "fixed", "id int, n int", "1,2 | 2,3 | NULL,0")
+    covering = exception("correction", where="corrected.n - target.n = 1", max_rows=9)
+    result = sides.compare(
+        {"corrected": "fixed", "columns": {"n": {"tolerance": {"absolute": 5}}}}, exceptions=[covering]
+    )
+    assert (result.counts, result.excepted) == ({"null_key": 2, "correction": 1}, {"EX": 1})
+
+
+def test_a_target_is_not_its_own_correction(sides):
+    assert sides.load("id int", "1", "1").compare({"corrected": "orders"}).counts == {"same_source": 1}
+
+
+def test_an_exception_for_a_label_does_not_cover_the_total(sides):
+    sides.load("id int, plan text, n int", "1,NULL,1", "1,NULL,2")
+    covering = exception("measure_variance", check="m", where="plan IS NULL", max_rows=9)
+    result = sides.compare(measure("sum(n)", by=["plan"]), exceptions=[covering])
+    assert (result.counts["measure_variance"], result.excepted) == (1, {"EX": 1})
+
+
+def test_an_exception_for_one_side_does_not_cover_the_other(sides):
+    covering = exception("invariant_violation", check="i", where="source.n = 0", max_rows=9)
+    table = {"invariants": [{"id": "i", "holds": "n * 2000000000 * 2 > 0", "side": "both"}]}
+    result = sides.load("id int, n int", "1,0 | 2,7", "1,0 | 2,7").compare(table, exceptions=[covering])
+    assert [(finding.side, finding.exception) for finding in result.findings] == [("source", "EX"), ("target", None)]

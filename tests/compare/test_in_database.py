@@ -146,13 +146,15 @@ def test_transforms_exclusions_and_measures_run_in_the_servers(tmp_path, request
     source = (
         "id int, cents bigint, code varchar(5), booked date",
         (
-            "1,199,'P','2026-01-05' | 2,250,'C','2026-01-20' | 3,NULL,NULL,'2026-02-01' | 4,300,'P ','2026-02-02' | 5,1,'X',NULL | 9,9,'T',NULL"
+            "1,199,'P','2026-01-05' | 2,250,'C','2026-01-20' | 3,NULL,NULL,'2026-02-01' | 4,300,'P ',"
+            "'2026-02-02' | 5,1,'X',NULL | 9,9,'T',NULL"
         ),
     )
     target = (
         "id int, amount decimal(10,2), status varchar(9), booked date",
         (
-            "1,1.99,'paid','2026-01-05' | 2,250,'C','2026-01-20' | 3,NULL,'none','2026-02-01' | 4,3,'P ','2026-02-02' | 5,0.01,'X',NULL"
+            "1,1.99,'paid','2026-01-05' | 2,250,'C','2026-01-20' | 3,NULL,'none','2026-02-01' | 4,3,'P ',"
+            "'2026-02-02' | 5,0.01,'X',NULL"
         ),
     )
     write(tmp_path / "source", "orders", *source)

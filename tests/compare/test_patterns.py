@@ -65,7 +65,10 @@ def test_no_keys_match(sides):
 @pytest.mark.parametrize("tier", ["critical", "supporting"])
 def test_no_unrevealed_value_survives_in_what_is_stored(sides, tier):
     columns = "id text, name text, pay int, seen int"
-    source = "'secret-1','secret-a',7770001,7770 | 'secret-2','secret-b',7770002,7771 | 'secret-3','secret-c',7770003,7771 | 'secret-3','x',0,0"
+    source = (
+        "'secret-1','secret-a',7770001,7770 | 'secret-2','secret-b',7770002,7771 | 'secret-3','secret-c',"
+        "7770003,7771 | 'secret-3','x',0,0"
+    )
     sides.load(columns, source, "'secret-1','secret-x',15547771,7770 | 'secret-2','secret-y',15547772,7771")
     write(sides.root / "source", "wrong", "v text", "'secret-z'")
     orders = {

@@ -120,9 +120,12 @@ def test_awkward_values(sides, master):
         "id int, f double, wide decimal(38,30), d date, t timestamptz, n timestamp_ns, b blob, u uuid, j json, x time"
     )
     rows = (
-        "1,'NaN',0.000000000000000000000000000001,'infinity','infinity',NULL,'\\x00',NULL,'{\"b\":1,\"a\":2}','24:00:00' | "
-        "2,0.1,1.5,'1500-01-01','1500-01-01 10:00:00.5+02','2026-01-01 00:00:00.000000001','',uuid '00eebc99-9c0b-4ef8-bb6d-6bb9bd380a11','1.0','10:00' | "
-        "3,1e23,0,'0044-03-15 (BC)',NULL,NULL,NULL,NULL,NULL,NULL | 4,-0.00012,-0.00000001,'9999-12-31','2026-01-01',NULL,NULL,NULL,NULL,NULL"
+        "1,'NaN',0.000000000000000000000000000001,'infinity','infinity',NULL,'\\x00',NULL,'{\"b\":1,"
+        "\"a\":2}','24:00:00' | "
+        "2,0.1,1.5,'1500-01-01','1500-01-01 10:00:00.5+02','2026-01-01 00:00:00.000000001','',"
+        "uuid '00eebc99-9c0b-4ef8-bb6d-6bb9bd380a11','1.0','10:00' | "
+        "3,1e23,0,'0044-03-15 (BC)',NULL,NULL,NULL,NULL,NULL,NULL | 4,-0.00012,-0.00000001,'9999-12-31',"
+        "'2026-01-01',NULL,NULL,NULL,NULL,NULL"
     )
     sides.load(columns, rows, rows.replace("1e23", "1e22"))
     assert on_both(sides, master[0]).counts == {"value_mismatch": 1}

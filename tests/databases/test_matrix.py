@@ -9,7 +9,7 @@ from tests.databases.engines import DATABASES, make_database
 from tests.databases.reading import compare_tables
 
 ENGINES = (*DATABASES, "parquet")
-WAYS = ["transfer"]
+WAYS = ["transfer", "in_database"]
 """The values of a connection's `compare`."""
 
 
@@ -94,6 +94,7 @@ CASES = {
     ),
     "choice": Case("TEXT", [("new", "paid")], {"mariadb": "ENUM('new', 'paid')", "duckdb": "ENUM('new', 'paid')"}),
 }
+TRAVELLING = {"postgres": ["document"], "mariadb": ["document", "single"], "sqlite": ["day", "moment", "instant"]}
 # Row n holds one pair's value in its own column, and NULL elsewhere.
 ROWS = [(name, pair) for name, case in CASES.items() for pair in case.pairs]
 
@@ -131,6 +132,10 @@ def urls(request, tmp_path_factory):
 @pytest.mark.parametrize(("source", "target"), list(combinations_with_replacement(ENGINES, 2)))
 def test_equal_values_match_and_the_smallest_change_is_caught(urls, source, target, way, tmp_path):
     shared = [name for name, case in CASES.items() if case.declared_in(source) and case.declared_in(target)]
+    servers = {source, target} & {"postgres", "mariadb"}
+    if way == "in_database":
+        # One such column would make all rows travel.
+        shared = [name for name in shared if not any(name in TRAVELLING.get(engine, ()) for engine in (source, target))]
     ignore = [
         {"side": side, "column": name, "reason": "The other engine has no such type"}
         for side, engine in (("source", source), ("target", target))
@@ -141,6 +146,9 @@ def test_equal_values_match_and_the_smallest_change_is_caught(urls, source, targ
     same, changed = compare_tables(urls[source], urls[target], tmp_path, tables, compare=way).values()
 
     assert (same.error, same.findings, same.verdict, same.rows_compared) == (None, (), "pass", len(ROWS))
+    assert ("in_database" in [side.method for side in same.sides.values()]) == bool(way == "in_database" and servers), (
+        same.notes
+    )
     expected = [("value_mismatch", str(n), [name]) for n, (name, _) in enumerate(ROWS) if name in shared]
     assert [(each.kind, each.key.get("id"), list(each.columns)) for each in changed.findings] == expected
 
