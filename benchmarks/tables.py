@@ -1,0 +1,115 @@
+"""The benchmark's tables. Each shape is a folder with `source/` and `target/`, and comes with its true answer.
+
+The orders have 12 columns. The target is shuffled, and of each 100,000 rows it has 10 changed, 1 lost and 1 added.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+# `{0}` stands for a well-spread number that depends on the row and the column alone.
+COLUMNS = {
+    "customer_id": ("({0} % 1000000)::INTEGER", "{0} + 1"),
+    "amount": ("(({0} % 100000000)::DECIMAL(16,0) * 0.01)::DECIMAL(18,2)", "({0} + 0.01)::DECIMAL(18,2)"),
+    "tax": ("(({0} % 10000000)::DECIMAL(14,0) * 0.0001)::DECIMAL(18,4)", "({0} + 0.0001)::DECIMAL(18,4)"),
+    "weight": ("({0} % 1000000007)::DOUBLE / 1000003", "{0} + 0.5"),
+    "order_date": ("DATE '2015-01-01' + ({0} % 3650)::INTEGER", "{0} + 1"),
+    "created_at": ("TIMESTAMP '2015-01-01' + to_microseconds({0} % 315360000000000)", "{0} + INTERVAL 1 SECOND"),
+    "is_paid": ("{0} % 2 = 1", "NOT {0}"),
+    "status": ("['new', 'paid', 'shipped', 'returned', 'cancelled'][{0} % 5 + 1]", "{0} || 'x'"),
+    "email": ("if({0} % 20 = 0, NULL, 'user' || {0} // 20 % 5000000 || '@example.com')", "concat({0}, 'x')"),
+    "address": ("if({0} % 10 = 0, NULL, {0} // 10 % 9999 || ' Straße ' || {0} // 99991 % 50000)", "concat({0}, 'x')"),
+    "note": ("if({0} % 10 < 4, NULL, 'note ' || md5(id::VARCHAR))", "concat({0}, 'x')"),
+}
+TEXT_KEY = "'region-' || id % 37 AS region, 'ORD-' || lpad((id // 37)::VARCHAR, 10, '0') AS reference, * EXCLUDE (id)"
+
+
+@dataclass(frozen=True)
+class Tables:
+    folder: Path
+    key: tuple[str, ...]
+    answer: tuple[int, int, int]
+    """Rows changed, missing from the target, and unexpected in it."""
+    suffix: str = "parquet"
+
+    def file(self, side):
+        return self.folder / side / f"orders.{self.suffix}"
+
+
+def _columns(width):
+    kinds = list(COLUMNS.items())
+    return {f"{name}{n // len(kinds) or ''}": kind for n in range(width - 1) for name, kind in [kinds[n % len(kinds)]]}
+
+
+def _rows(ids, width):
+    made = (
+        f"{make.format(f'(hash(id * 997 + {salt}) >> 1)::BIGINT')} AS {name}"
+        for salt, (name, (make, _)) in enumerate(_columns(width).items())
+    )
+    return f"SELECT id, {', '.join(made)} FROM ({ids})"
+
+
+def source_rows(start, stop, width=12):
+    return _rows(f"SELECT range AS id FROM range({start}, {stop})", width)
+
+
+def target_rows(start, stop, width=12, every=10_000):
+    kept = f"SELECT range AS id FROM range({start}, {stop}) WHERE id % 100000 <> 77777"
+    ids = f"FROM ({kept} UNION ALL FROM range({stop}, {stop + _lost(start, stop)}))"
+    chosen = f"id < {stop} AND id % {every} = {every // 2} AND id // {every} % {width - 1}"
+    changes = ", ".join(
+        f"if({chosen} = {turn}, {change.format(name)}, {name}) AS {name}"
+        for turn, (name, (_, change)) in enumerate(_columns(width).items())
+    )
+    return f"SELECT * REPLACE ({changes}) FROM ({_rows(f'{ids} ORDER BY hash(-id)', width)})"
+
+
+def _lost(start, stop):
+    return len(range(start + (77_777 - start) % 100_000, stop, 100_000))
+
+
+def answer(start, stop, every=10_000):
+    lost = _lost(start, stop)
+    return len(range(start + (every // 2 - start) % every, stop, every)) - (lost if every == 1 else 0), lost, lost
+
+
+def write(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}")
+    with duckdb.connect(config={"temp_directory": str(path.parent / ".spill")}) as db:
+        db.execute("SET enable_progress_bar = false")
+        db.execute(f"COPY ({rows}) TO $1 (FORMAT {path.suffix[1:]})", [str(draft)])
+    draft.rename(path)
+
+
+def orders(root, rows, shape="plain"):
+    """Shapes: plain, text-key, keyless, wide, csv and all-different."""
+    width, every = 300 if shape == "wide" else 12, 1 if shape == "all-different" else 10_000
+    changed, lost, added = answer(1, rows + 1, every)
+    tables = Tables(
+        root / f"{shape}-{rows}",
+        {"text-key": ("region", "reference"), "keyless": ()}.get(shape, ("id",)),
+        (0, changed + lost, changed + added) if shape == "keyless" else (changed, lost, added),
+        "csv" if shape == "csv" else "parquet",
+    )
+    sides = {"source": source_rows(1, rows + 1, width), "target": target_rows(1, rows + 1, width, every)}
+    for side, query in sides.items():
+        if not tables.file(side).exists():
+            write(tables.file(side), f"SELECT {TEXT_KEY if shape == 'text-key' else '*'} FROM ({query})")
+    return tables
+
+
+def pieces(root, rows, count, *, as_tables):
+    """The rows in equal ranges of keys: as tables of their own, or as the files of one table."""
+    folder, size = root / f"{'tables' if as_tables else 'parts'}-{rows}-{count}", rows // count
+    for number in range(count):
+        name = f"orders_{number:03}.parquet" if as_tables else f"orders/{number:03}.parquet"
+        if not (folder / "target" / name).exists():
+            start = 1 + number * (size + 100)
+            write(folder / "source" / name, source_rows(start, start + size))
+            write(folder / "target" / name, target_rows(start, start + size))
+    starts = range(1, count * (size + 100), size + 100)
+    return Tables(
+        folder, ("id",), tuple(map(sum, zip(*(answer(start, start + size) for start in starts), strict=True)))
+    )

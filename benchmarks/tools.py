@@ -1,0 +1,145 @@
+"""Install each tool in an environment of its own, and run it as a whole process."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+REQUIREMENTS = {
+    "signoff": ["--reinstall-package", "signoff", f"{HERE.parent}[postgres]", f"duckdb=={version('duckdb')}"],
+    "duckdb": [f"duckdb=={version('duckdb')}"],
+    "datacompy": ["datacompy==1.1.0", "polars"],
+    "reladiff": ["reladiff[postgresql]==0.6.0"],
+    "dvt": ["google-pso-data-validator==8.10.1"],
+}
+GIT = {"GIT_CONFIG_GLOBAL": os.devnull} | {
+    f"GIT_{who}_{part}": text
+    for who in ("AUTHOR", "COMMITTER")
+    for part, text in (("NAME", "engineer"), ("EMAIL", "engineer@example.com"))
+}
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    peak: int
+    """Bytes of resident memory."""
+    answer: tuple[int, ...] | None
+    """None where the tool failed."""
+
+
+def measure(command, read=lambda text: tuple(json.loads(text)), cwd=None, **environment):
+    with tempfile.NamedTemporaryFile("r") as report:
+        timed = [sys.executable, "-S", HERE / "timed.py", report.name, *command]
+        done = subprocess.run(
+            timed, capture_output=True, text=True, check=True, cwd=cwd, env=os.environ | GIT | environment
+        )
+        seconds, peak, status = report.read().split()
+    answer = None
+    with suppress(ValueError):
+        answer = read(done.stdout) if status in ("0", "1") else None
+    if answer is None:
+        print(f"{Path(command[0]).name} ended with {status}: {done.stdout[:300]}{done.stderr[-500:]}", file=sys.stderr)
+    return Timing(float(seconds), int(peak), answer)
+
+
+def _our_answer(text):
+    document = json.loads(text)
+    tables = document["runs"][0]["tables"] if "runs" in document else [document]
+    assert not any(run["rehearsal"] for run in document.get("runs", ()))
+    counts = sum((Counter(table["counts"]) for table in tables), Counter())
+    return (
+        *(counts.pop(kind, 0) for kind in ("value_mismatch", "missing_target", "unexpected_target")),
+        *counts.values(),
+    )
+
+
+def _reladiffs_answer(text):
+    keys = {"-": set(), "+": set()}
+    # It wraps its JSON lines to the terminal's width.
+    for sign, key in re.findall(r'^\["([-+])", \["(\d+)"', text, re.MULTILINE):
+        keys[sign].add(key)
+    return len(keys["-"] & keys["+"]), len(keys["-"] - keys["+"]), len(keys["+"] - keys["-"])
+
+
+def _dvts_answer(text):
+    sides = Counter(
+        (row["source_agg_value"] is None, row["target_agg_value"] is None) for row in json.loads(text).values()
+    )
+    return sides[False, False], sides[False, True], sides[True, False]
+
+
+@cache
+def installed(root, tool):
+    """The folder of the tool's programs."""
+    folder = root / "environments" / tool
+    subprocess.run(["uv", "venv", "--quiet", "--allow-existing", "--python", sys.executable, folder], check=True)
+    install = ["uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", folder / "bin" / "python"]
+    subprocess.run([*install, *REQUIREMENTS[tool]], check=True)
+    return folder / "bin"
+
+
+@dataclass(frozen=True)
+class Tools:
+    root: Path
+
+    def script(self, tool, tables):
+        python = installed(self.root, tool) / "python"
+        return measure([python, HERE / "peers" / f"with_{tool}.py", tables.folder, *tables.key])
+
+    def signoff(self, *arguments, read=_our_answer, cwd=None):
+        secrets = {"SIGNOFF_HOME": str(self.root / "keys"), "SIGNOFF_PASSPHRASE": "only for the benchmark"}
+        command = [installed(self.root, "signoff") / "signoff", *arguments]
+        return measure(command, read, cwd, TMPDIR=str(self.root), **secrets)
+
+    def diff(self, source, target, key, *options):
+        return self.signoff("diff", source, target, "--key", ",".join(key), "--json", *options)
+
+    def project(self, tables):
+        """A fresh project whose one contract is approved and committed."""
+        folder = self.root / "project"
+        for old in (folder, self.root / "keys"):
+            shutil.rmtree(old, ignore_errors=True)
+        subprocess.run(["git", "init", "--quiet", folder], check=True, env=os.environ | GIT)
+        names = sorted(path.name.partition(".")[0] for path in (tables.folder / "source").glob("[!.]*"))
+        contract = {
+            "version": 1, "id": "orders", "title": "Orders", "owners": ["owner"], "source": "source",
+            "target": "target",
+            "snapshot": {"kind": "live"}, "tables": [{"id": name, "key": tables.key} for name in names],
+        }  # fmt: skip
+        connections = {side: str(tables.folder / side) for side in ("source", "target")}
+        self.signoff("init", read=str, cwd=folder)
+        (folder / "signoff.yaml").write_text(json.dumps({"project": "benchmark", "connections": connections}))
+        (folder / "contracts" / "orders.yaml").write_text(json.dumps(contract))
+        for command in ("key new engineer", "key new owner", "approve orders --as owner --yes"):
+            self.signoff(*command.split(), read=str, cwd=folder)
+        subprocess.run("git add -A && git commit -qm Approve", shell=True, check=True, cwd=folder, env=os.environ | GIT)
+        return folder
+
+    def run(self, project):
+        return self.signoff("run", "--as", "engineer", "--json", cwd=project)
+
+    def reladiff(self, source, target):
+        program = installed(self.root, "reladiff") / "reladiff"
+        options = ["-k", "id", "-c", "%", "-j", "2", "--skip-sort-results", "--json"]
+        return measure([program, source.url, "orders", target.url, "orders", *options], _reladiffs_answer)
+
+    def dvt(self, source, target):
+        program, home = installed(self.root, "dvt") / "data-validation", {"PSO_DV_CONN_HOME": str(self.root / "dvt")}
+        for side, database in (("source", source), ("target", target)):
+            address = ["--host", "127.0.0.1", "--port", str(database.server.port), "--database", database.name]
+            measure(
+                [program, "connections", "add", "-c", side, "Postgres", *address, "--user", "postgres"], str, **home
+            )
+        options = "validate row -sc source -tc target -tbls public.orders -pk id --hash * -fs fail -fmt json"
+        return measure([program, *options.split()], _dvts_answer, **home)
