@@ -20,7 +20,7 @@ from signoff.wording.numbers import counted, listed
 
 _MOST_REASONS = 5
 _LONGEST_LINE = 220
-_ROOMY_LINES = 35
+_ROOMY_LINES = 31
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,9 @@ def coverage(subjects: Sequence[Subject]) -> str:
     tables = [table for subject in subjects for table in subject.tables]
     if not tables:
         return "None: nothing has been compared."
-    if short := sum(table.coverage != "full" for table in tables):
-        return f"Partial: in {short:,} of {counted(len(tables), 'table')}, not every row was compared."
+    unread = sum(len(subject.contract.tables) for subject in subjects if not subject.comparison)
+    if short := unread + sum(table.coverage != "full" for table in tables):
+        return f"Partial: in {short:,} of {counted(len(tables) + unread, 'table')}, not every row was compared."
     return "Full: every row in scope was compared."
 
 

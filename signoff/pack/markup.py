@@ -25,16 +25,21 @@ def pack_html(content: PackContent, front: Front, chapters: Sequence[Chapter]) -
     return template.render(content=content, front=front, chapters=chapters, packer=packer, made=moment(content.at))
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("signoff.pack"),
+def escaping_environment(package: str) -> Environment:
+    """For that package's templates. What they print stays text, with its invisible characters spelt out."""
+    return Environment(
+        loader=PackageLoader(package),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else legible_lines(str(value)),
     )
+
+
+@cache
+def _environment() -> Environment:
+    environment = escaping_environment("signoff.pack")
     environment.filters |= {"kind": lambda part: type(part).__name__, "clip": _clip}
     environment.filters |= {"column_classes": _column_classes, "chapter_lines": chapter_lines}
     return environment

@@ -5,13 +5,14 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 from markupsafe import Markup
 
 from signoff.canonical import sha256
 from signoff.decision.decide import HEADLINES
 from signoff.pack.chapters.measures import measure_parts
 from signoff.pack.document import Badge
+from signoff.pack.markup import escaping_environment
 from signoff.pack.subject import DECISION_TONES, moment, severity, verdict_badge
 from signoff.web.addresses import address, slug
 from signoff.web.charts import rate_chart, variance_chart
@@ -61,15 +62,7 @@ def shown_digest(text: str) -> str:
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("signoff.web"),
-        autoescape=True,
-        auto_reload=False,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else values.legible_lines(str(value)),
-    )
+    environment = escaping_environment("signoff.web")
     environment.filters |= {
         "moment": moment,
         "slug": slug,

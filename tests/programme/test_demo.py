@@ -1,4 +1,7 @@
+import subprocess
+
 from signoff.evidence.records import Scope
+from signoff.workflow.demo import KEYS, PASSPHRASE
 from signoff.workflow.evidence import read_evidence
 from signoff.workflow.programme import Programme
 from signoff.workflow.project import Project
@@ -31,3 +34,9 @@ def test_the_demo_leaves_a_programme_in_every_state(tmp_path):
     last = trend(programme.decision.contracts).points[-1]
     assert (last.passed, last.tables, last.rate) == (9, 11, 81)
     assert team.command("dashboard", "--out", "dashboard", cwd=root).status == 0
+
+    keys = {"SIGNOFF_HOME": str(root / ".signoff" / KEYS), "SIGNOFF_PASSPHRASE": PASSPHRASE, "SIGNOFF_AS": "engineer"}
+    assert team.command("pack", "--out", "all.pdf", cwd=root, **keys).status == 0
+    first_page = subprocess.check_output(["pdftotext", "-l", "1", root / "all.pdf", "-"], text=True)
+    assert "in 1 of 12 tables, not every row was compared" in first_page
+    assert "7 of 15 official runs failed" in first_page, "the summary's last line has left its page"
