@@ -13,6 +13,7 @@ from signoff.compare.session import Session, listed
 from signoff.compare.sieve import sift
 from signoff.compare.variances import report
 from signoff.contract.base import SIDES, Side
+from signoff.contract.names import fold
 from signoff.evidence.figures import InvariantResult, MeasureResult
 from signoff.evidence.findings import Finding
 from signoff.sources.duck import blaming
@@ -46,6 +47,8 @@ class BusinessChecks:
     def _measure(self, formula: Formula) -> Measured | MeasureResult:
         name = formula.measure.id
         try:
+            if unpaired := [column.name for column in formula.reads if fold(column.name) in self.plan.unpaired]:
+                raise Unfit(f"It reads `{unpaired[0]}`, which the two sides do not have under one type.")
             with blaming(f"measure `{name}` does not work", _TYPES):
                 measured = measure_table(self.session, self.plan, formula, self.stayed.get(name, ()))
         except Unfit as unfit:

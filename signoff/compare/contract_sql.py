@@ -1,14 +1,13 @@
 """Bind a contract's SQL to the engine's columns, keeping its arithmetic exact."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Context, Decimal, DecimalException, DivisionByZero, Inexact
 
 import duckdb
-from sqlglot import ErrorLevel, exp
+from sqlglot import exp
 
-from signoff.compare.arithmetic import constant
+from signoff.compare.exact_sql import compute_exactly, verbatim, written
 from signoff.compare.narrowing import Survey, survey
 from signoff.compare.session import Session, any_of
 from signoff.compare.values import Typed, from_store
@@ -17,12 +16,12 @@ from signoff.contract.names import require
 from signoff.errors import SignoffError
 from signoff.sources.statements import parse_expression
 
-QUOTIENT_SCALE = 12
 # Long fractions can leave no room for a product, and some functions take no wide integer. SQL that is refused with
 # one of these is bound again *loosely*: floats stay floats, and integers keep their width.
-TOO_WIDE = (duckdb.OutOfRangeException, duckdb.BinderException)
+TOO_WIDE = (OverflowError, duckdb.OutOfRangeException, duckdb.BinderException)
 
-_WIDER = {**dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER"), "BIGINT"), "BIGINT": "HUGEINT"}
+# Values with more decimals than this are looked at first, since the scales of a product add up.
+_SHORT_SCALE = 9
 
 # Each would let one contract give different answers on the same data.
 _UNSTEADY = (exp.Rand, exp.Uuid, exp.TableSample)
@@ -37,12 +36,15 @@ def parse(sql: str, what: str, *, subqueries: bool = False) -> exp.Expr:
     return tree
 
 
+def refuse_qualifiers(tree: exp.Expr, what: str, allowed: str | None = None) -> None:
+    for column in columns_of(tree):
+        if column.table and column.table.lower() != allowed:
+            remedy = f"Write `{column.name}` alone, or for a field of a struct `{column.table}->>'{column.name}'`."
+            raise SignoffError(f"{what} names `{column.table}.{column.name}`", remedy)
+
+
 def columns_of(tree: exp.Expr) -> Iterator[exp.Column]:
     return (column for column in tree.find_all(exp.Column) if not column.is_star)
-
-
-def written(tree: exp.Expr) -> str:
-    return tree.sql("duckdb", comments=False, unsupported_level=ErrorLevel.RAISE)
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,24 @@ class Exposed:
     sql: str
     unfit: str | None = None
     """SQL that is true for the rows whose value `sql` cannot carry, where there are such rows."""
+    float_scale: int = 0
+    """The most decimals, for a float."""
 
 
 def expose(
     session: Session, relation: str, values: Sequence[tuple[str, Typed]], *, floats: bool = False
 ) -> list[Exposed]:
     """Give each named column a type that SQL can compute with. Floats become decimals, unless `floats` keeps them."""
-    unsure = list({value: None for _, value in values if value.spelt or (value.store == "DOUBLE" and not floats)})
+    unsure = list({value: None for _, value in values if value.spelt or value.store == "DOUBLE" or _is_fine(value)})
     surveys = dict(zip(unsure, survey(session, relation, unsure), strict=True))
     return [
         _surveyed(name, value, surveys[value], floats) if value in surveys else Exposed(_widened(value))
         for name, value in values
     ]
+
+
+def _is_fine(value: Typed) -> bool:
+    return bool(value.digits and value.digits[1] > _SHORT_SCALE)
 
 
 def _widened(value: Typed) -> str:
@@ -76,10 +84,14 @@ def _widened(value: Typed) -> str:
 def _surveyed(name: str, value: Typed, found: Survey, floats: bool) -> Exposed:
     text, store = value.text, found.store(value)
     unfit = f"is_misfit({text})" if found.misfits else None
-    if value.type == "float" and (floats or found.special or not store):
-        store = "DOUBLE"
-    elif found.special:
+    if found.special:
         unfit = f"NOT is_finite_text({text})"
+    if value.type == "float" and (floats or not store):
+        if value.store == "DOUBLE":
+            return Exposed(value.sql, unfit, found.scale)
+        store = "DOUBLE"
+    elif value.type == "json":
+        store = "JSON"
     elif value.type == "timestamp" and not store:
         store = "TIMESTAMP_NS"
     if not store and value.is_number:
@@ -90,7 +102,9 @@ def _surveyed(name: str, value: Typed, found: Survey, floats: bool) -> Exposed:
         return Exposed(f"unhex(substr({fit}, 3))", unfit)
     if value.type == "timestamptz" and not store:
         store = "TIMESTAMPTZ_NS"
-    return Exposed(_widened(Typed(fit, value.type).cast(store or "VARCHAR")), unfit)
+    return Exposed(
+        _widened(Typed(fit, value.type).cast(store or "VARCHAR")), unfit, found.scale if value.type == "float" else 0
+    )
 
 
 @dataclass(frozen=True)
@@ -119,72 +133,21 @@ def bind(session: Session, relation: str, tree: exp.Expr, look_up: Callable[[exp
     return _bind(session, relation, tree, expose(session, relation, values, floats=True), loose=True)
 
 
+def refuse_long_products(tree: exp.Expr, exposed: Iterable[Exposed], *, loose: bool) -> None:
+    """As decimals, long floats would overflow in a product only once the rows are read."""
+    if not loose and tree.find(exp.Mul, exp.Div) and any(value.float_scale > _SHORT_SCALE for value in exposed):
+        raise OverflowError
+
+
 def _bind(session: Session, relation: str, tree: exp.Expr, exposed: Sequence[Exposed], *, loose: bool) -> Bound:
+    refuse_long_products(tree, exposed, loose=loose)
     root = exp.Paren(this=tree.unalias().copy())
     for column, value in zip(list(columns_of(root)), exposed, strict=True):
-        column.replace(_verbatim(value.sql))
+        column.replace(verbatim(value.sql))
     compute_exactly(root, lambda part, _: session.stores(f"SELECT {written(part)} FROM {relation}")[0][1], loose=loose)
     sql = written(root.this)
     ((_, store),) = session.stores(f"SELECT {sql} FROM {relation}")
     return Bound(sql, store, f"coalesce({any_of(value.unfit for value in exposed if value.unfit)}, false)")
-
-
-def _verbatim(sql: str) -> exp.Expr:
-    return exp.Paren(this=exp.Var(this=sql))
-
-
-def compute_exactly(root: exp.Expr, store_of: Callable[[exp.Expr, exp.Expr], str], *, loose: bool) -> None:
-    """Rewrite `/` and `avg`, which in DuckDB turn decimals into floats, and products, which overflow.
-
-    `store_of` gives the type that an expression would have in the place of a node.
-    """
-
-    def exact(part: exp.Expr) -> Typed | None:
-        store = store_of(part, node)
-        value = Typed(f"({written(part)})", "decimal", store)
-        digits = (MOST_DIGITS, 0) if store == "HUGEINT" else value.digits
-        return value.cast(f"DECIMAL({MOST_DIGITS},{digits[1]})") if digits else None
-
-    for node in reversed(list(root.walk())):
-        if isinstance(node, exp.Div) and (top := exact(node.left)):
-            if reciprocal := _reciprocal(node.right):
-                node.replace(_verbatim(f"{top.sql} * {constant(reciprocal).sql}"))
-            elif bottom := exact(node.right):
-                node.replace(_quotient(top, bottom))
-        elif isinstance(node, exp.Mul) and not loose and (wider := _WIDER.get(store_of(node, node))):
-            node.set("this", _verbatim(f"({written(node.left)})::{wider}"))
-        elif isinstance(node, exp.Avg):
-            whole = node.parent if isinstance(node.parent, exp.Filter) else node
-            if not isinstance(whole.parent, exp.Window) and store_of(whole, node) == "DOUBLE":
-                top, bottom = (exact(_with_aggregate(whole, kind)) for kind in (exp.Sum, exp.Count))
-                if top and bottom:
-                    whole.replace(_quotient(top, bottom))
-
-
-def _quotient(top: Typed, bottom: Typed) -> exp.Expr:
-    """DuckDB wants room for the largest quotient that the types allow. A larger dividend is an error."""
-    assert top.digits and bottom.digits
-    whole = max(MOST_DIGITS - QUOTIENT_SCALE - bottom.digits[1], 1)
-    top = top.cast(f"DECIMAL({min(whole + top.digits[1], MOST_DIGITS)},{top.digits[1]})")
-    return _verbatim(f"decimal_division({top.sql}, nullif({bottom.sql}, 0), {QUOTIENT_SCALE})")
-
-
-def _with_aggregate(average: exp.Expr, kind: type[exp.AggFunc]) -> exp.Expr:
-    copy = average.copy()
-    if isinstance(copy, exp.Filter):
-        copy.set("this", kind(this=copy.this.this))
-        return copy
-    return kind(this=copy.this)
-
-
-def _reciprocal(divisor: exp.Expr) -> Decimal | None:
-    """For a literal such as 100, by which one divides without any rounding."""
-    if not (isinstance(divisor, exp.Literal) and divisor.is_number):
-        return None
-    try:
-        return Context(prec=18, traps=[Inexact, DivisionByZero]).divide(1, Decimal(divisor.name))
-    except DecimalException:
-        return None
 
 
 def label_of(sql: str, what: str) -> tuple[str, exp.Expr]:

@@ -1,6 +1,7 @@
 """Decide which findings each exception covers."""
 
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext, suppress
 from datetime import date
 from typing import Literal
 
@@ -25,14 +26,16 @@ def apply_exception(
     for name in exception.columns:
         require(name, columns, f"compared column, which {place} could cover, named")
     candidates = [found for found in sets if exception.kind in found.kinds and found.check == exception.check]
-    with blaming(f"the `where` of {place} does not work"):
+    expired, matched, tests = exception.expires < today, 0, []
+    # An expired one covers nothing, so what it would match is only of interest.
+    with suppress(SignoffError) if expired else nullcontext(), blaming(f"the `where` of {place} does not work"):
         tests = [_matches(session, exception, found) for found in candidates]
         matched = sum(
             session.row(f"SELECT count(*) FROM {found.relation} WHERE ({found.exception}) IS NULL AND {test}")[0]
             for found, test in zip(candidates, tests, strict=True)
         )
     state: Literal["used", "unused", "expired", "over_cap"] = "used" if matched else "unused"
-    if exception.expires < today:
+    if expired:
         state = "expired"
     elif exception.max_rows is not None and matched > exception.max_rows:
         state = "over_cap"

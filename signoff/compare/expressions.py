@@ -1,7 +1,8 @@
 """A column's `expression`. A text file's columns have no type, so the way the SQL uses each one decides."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from functools import cache
 
 import duckdb
 from sqlglot import exp
@@ -13,24 +14,40 @@ from signoff.compare.values import Typed
 from signoff.contract.names import require
 from signoff.sources.duck import blaming
 
-_JOINS_TEXT = (exp.DPipe, exp.Concat, exp.ConcatWs)
+_READS_TEXT = (
+    exp.DPipe, exp.Concat, exp.ConcatWs, exp.StrToTime, exp.Substring, exp.Replace, exp.Trim, exp.Left, exp.Right,
+    exp.Upper, exp.Lower, exp.Pad, exp.Like, exp.RegexpReplace, exp.RegexpExtract, exp.SplitPart,
+)  # fmt: skip
 _COMPUTES = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)
 _WEIGHS = (exp.Predicate, exp.Coalesce, exp.Nullif, exp.Case, exp.If)
 _UNFIT = ("is_misfit({})", "{} IN ('NaN', 'Infinity', '-Infinity')")
 
 
-def expression_values(pairs: Iterable[Pair], source: StagedSide) -> dict[str, Typed]:
+def expression_values(pairs: Iterable[Pair], source: StagedSide, floats: Collection[str] = ()) -> dict[str, Typed]:
+    """`floats` are the columns whose target is a float."""
     values = {}
     for pair in pairs:
         if pair.expression is not None:
             with blaming(f"the expression of `{pair.name}` does not work on the source's columns"):
-                values[pair.name] = _value(pair, pair.expression, source)
+                tree = _with_float_quotients(pair.expression) if pair.name in floats else pair.expression
+                values[pair.name] = _value(pair, tree, source)
     return values
+
+
+def _with_float_quotients(tree: exp.Expr) -> exp.Expr:
+    """A third has no end, so it is cut where the target's type cuts it."""
+    tree = tree.copy()
+    for division in list(tree.find_all(exp.Div)):
+        division.set("this", exp.cast(division.left, "DOUBLE", copy=False))
+    return tree
 
 
 def _value(pair: Pair, tree: exp.Expr, source: StagedSide) -> Typed:
     untyped = [name for name in pair.reads if source.is_untyped(name)]
-    guessed = source.grant({name: Wish(name, format=pair.rule.format) for name in untyped})
+
+    @cache
+    def guessed(name: str) -> Typed:
+        return source.grant({name: Wish(name, format=pair.rule.format)})[name] if name in untyped else source.own[name]
 
     def name_of(column: exp.Column) -> str:
         return require(column.name, pair.reads, "source column")
@@ -39,13 +56,15 @@ def _value(pair: Pair, tree: exp.Expr, source: StagedSide) -> Typed:
         return source.own[name_of(column)]
 
     def as_used(column: exp.Column) -> Typed:
-        value = guessed.get(name_of(column), as_written(column))
-        return as_written(column) if _is_used_as_text(column, value) else value
+        if _takes_text(_user(column)):
+            return as_written(column)
+        value = guessed(name_of(column))
+        return as_written(column) if value.is_number and _stands_beside_text(column) else value
 
     def as_number(column: exp.Column) -> Typed:
         # One bad value has made the column text, though the SQL computes with it.
         name = name_of(column)
-        if name in untyped and guessed[name].type == "text" and isinstance(_user(column), _COMPUTES):
+        if name in untyped and isinstance(_user(column), _COMPUTES) and guessed(name).type == "text":
             return source.grant({name: Wish(name, "decimal")})[name]
         return as_used(column)
 
@@ -59,12 +78,14 @@ def _user(node: exp.Expr) -> exp.Expr | None:
     return _user(node.parent) if isinstance(node.parent, exp.Paren) else node.parent
 
 
-def _is_used_as_text(column: exp.Column, guessed: Typed) -> bool:
+def _takes_text(user: exp.Expr | None) -> bool:
     """Then `1.10` must stay `1.10`."""
+    return isinstance(user, _READS_TEXT) or (isinstance(user, exp.Cast) and user.to.is_type(*exp.DataType.TEXT_TYPES))
+
+
+def _stands_beside_text(column: exp.Column) -> bool:
     user = _user(column)
-    if isinstance(user, _JOINS_TEXT) or (isinstance(user, exp.Cast) and user.to.is_type(*exp.DataType.TEXT_TYPES)):
-        return True
-    if not (guessed.is_number and isinstance(user, _WEIGHS)):
+    if not isinstance(user, _WEIGHS):
         return False
     beside = (
         [branch.this for branch in user.args["ifs"]]

@@ -6,11 +6,12 @@ from contextlib import suppress
 import duckdb
 from sqlglot import exp
 
-from signoff.compare.contract_sql import TOO_WIDE, by_name, columns_of, compute_exactly, expose, parse, written
+from signoff.compare.contract_sql import TOO_WIDE, by_name, columns_of, expose, parse, refuse_long_products
+from signoff.compare.exact_sql import compute_exactly, written
 from signoff.compare.found import Elsewhere, Found, KeyPart, stated
 from signoff.compare.plan import Plan
 from signoff.compare.session import Session, all_of, any_of, listed
-from signoff.compare.values import Typed, from_store, unify
+from signoff.compare.values import Typed, convert, from_store, unify
 from signoff.contract.base import SIDES, Side
 from signoff.contract.checks import Invariant, Reference
 from signoff.contract.names import find, require
@@ -26,7 +27,10 @@ def parsed(invariant: Invariant) -> exp.Expr | None:
     what = f"invariant `{invariant.id}`"
     if invariant.holds:
         return parse(invariant.holds, what, subqueries=True)
-    return parse_query(invariant.query, "duckdb", what) if invariant.query else None
+    tree = parse_query(invariant.query, "duckdb", what) if invariant.query else None
+    if tree and tree.find(exp.Pivot):
+        raise SignoffError(f"{what} has a PIVOT, which would put row values into column names", "Use GROUP BY.")
+    return tree
 
 
 def violations(
@@ -64,9 +68,7 @@ def _run(
     mentioned = {column.name for column in columns_of(root)} | {
         name.name for join in root.find_all(exp.Join) for name in join.args.get("using") or []
     }
-    everything = any(not isinstance(star.parent, exp.Count) for star in root.find_all(exp.Star)) or root.find(
-        exp.Columns
-    )
+    everything = _reads_unnamed_columns(root)
 
     def named(of: Plan) -> tuple[str, str]:
         """A select list of the columns under the names that the SQL uses, and a test for misfits among them."""
@@ -78,6 +80,7 @@ def _run(
         exposed = dict(
             zip(values, expose(session, of.sides[side].relation, list(values.items()), floats=loose), strict=True)
         )
+        refuse_long_products(root, exposed.values(), loose=loose)
         selection = listed(f"{value.sql} AS {quote(name)}" for name, value in exposed.items())
         return selection or "1", any_of(value.unfit for value in exposed.values() if value.unfit)
 
@@ -87,9 +90,9 @@ def _run(
             detail = f"It reads values of `{other.table.id}` that do not fit their type, so it cannot be shown to hold."
             return stated(session, [Finding(kind="invariant_violation", check=invariant.id, side=side, detail=detail)])
         view = session.view("named", f"SELECT {selection} FROM {other.sides[side].relation}")
-        table.replace(
-            exp.table_(view, alias=table.args["alias"].this if table.alias else exp.to_identifier(table.name, True))
-        )
+        table.set("alias", table.args.get("alias") or exp.TableAlias(this=exp.to_identifier(table.name, True)))
+        for part, name in (("this", exp.to_identifier(view)), ("db", None), ("catalog", None)):
+            table.set(part, name)
     if invariant.query:
         _compute_within(session, root, None, loose=loose)
         return _of_query(session, invariant, side, written(root.this))
@@ -103,6 +106,17 @@ def _run(
     columns = listed(f'"#{number}" AS c{number}' for number in range(len(plan.visible(side))))
     query = f'SELECT {columns} FROM {rows} WHERE CASE WHEN "#unfit" THEN true ELSE {written(root)} IS NOT TRUE END'
     return _of_rows(session, plan, invariant, side, query)
+
+
+def _reads_unnamed_columns(root: exp.Expr) -> bool:
+    tables = {table.alias_or_name.lower() for table in root.find_all(exp.Table)}
+    return (
+        any(not isinstance(star.parent, exp.Count) for star in root.find_all(exp.Star))
+        or any(join.method for join in root.find_all(exp.Join))
+        or any(table.alias_column_names for table in root.find_all(exp.Table))
+        or any(column.name.lower() in tables for column in columns_of(root))
+        or bool(root.find(exp.Columns))
+    )
 
 
 def _compute_within(session: Session, root: exp.Expr, rows: str | None, *, loose: bool) -> None:
@@ -128,15 +142,13 @@ def _compute_within(session: Session, root: exp.Expr, rows: str | None, *, loose
 def _orphans(plan: Plan, reference: Reference, side: Side, plans: Mapping[str, Plan | None]) -> str:
     parent = _other(plans, reference.table)
     ours, theirs = plan.visible(side), parent.visible(side)
-    pairs = [
-        unify(
-            [
-                ours[require(child, ours, f"{side} column")],
-                theirs[require(name, theirs, f"column of `{parent.table.id}`")],
-            ]
-        )
-        for child, name in zip(reference.columns, reference.to or parent.table.key, strict=True)
-    ]
+    pairs = []
+    for child, name in zip(reference.columns, reference.to or parent.table.key, strict=True):
+        one = ours[require(child, ours, f"{side} column")]
+        other = theirs[require(name, theirs, f"column of `{parent.table.id}`")]
+        if {one.type, other.type} == {"date", "timestamp"}:
+            one, other = convert(one, "timestamp"), convert(other, "timestamp")
+        pairs.append(unify([one, other]))
     keys = listed(f"{value.sql} AS p{number}" for number, (_, value) in enumerate(pairs))
     # A parent that changed after the boundary is still a parent.
     parents = f"SELECT {keys} FROM {parent.sides[side].unbounded or parent.sides[side].relation}"
@@ -155,7 +167,9 @@ def _of_rows(session: Session, plan: Plan, invariant: Invariant, side: Side, que
 def _of_query(session: Session, invariant: Invariant, side: Side, query: str) -> Found:
     stores = session.stores(query)
     names = listed(f"c{number}" for number in range(len(stores)))
-    values = {name: from_store(f"c{number}", store) for number, (name, store) in enumerate(stores)}
+    values: dict[str, Typed] = {}
+    for number, (name, store) in enumerate(stores):
+        values[f"{name}_{number + 1}" if name in values else name] = from_store(f"c{number}", store)
     relation = session.table("violations", f"SELECT {_KIND}, * FROM ({query}) AS returned({names})")
     return _found(relation, [KeyPart(name, value) for name, value in values.items()], values, invariant, side)
 

@@ -95,7 +95,9 @@ CREATE MACRO disguised_json(t) AS array_to_string(list_transform(json_tokens(t),
     WHEN regexp_matches(token, '^-?\d') THEN '"n' || coalesce(read_number(token), token) || '"'
     ELSE token
 END), '');
-CREATE MACRO read_json_text(t) AS CASE WHEN json_valid(t) THEN array_to_string(
+-- `json_valid` lets a trailing comma pass.
+CREATE MACRO is_json(t) AS json_valid(t) AND NOT regexp_matches(t, '^(?:[^"]|"(?:[^"\\]|\\.)*")*,\s*[\]}]');
+CREATE MACRO read_json_text(t) AS CASE WHEN is_json(t) THEN array_to_string(
     list_transform(json_tokens(json_normalize(disguised_json(t))::VARCHAR), lambda piece: CASE
         WHEN starts_with(piece, '"s') THEN '"' || substr(piece, 3)
         WHEN starts_with(piece, '"n') THEN piece[3:-2]

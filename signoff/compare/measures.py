@@ -8,12 +8,12 @@ from pathlib import Path
 from sqlglot import exp
 
 from signoff.compare.arithmetic import finite, total, within
-from signoff.compare.contract_sql import bind, by_name, columns_of, label_of, parse
+from signoff.compare.contract_sql import bind, by_name, columns_of, label_of, parse, refuse_qualifiers
 from signoff.compare.found import Elsewhere, Found, KeyPart, column_entry
 from signoff.compare.plan import Plan
 from signoff.compare.rows import TOLERATED, normal_value
 from signoff.compare.session import Session, all_of, any_of, listed
-from signoff.compare.values import Typed
+from signoff.compare.values import Typed, from_store
 from signoff.contract.checks import Measure
 from signoff.contract.columns import Tolerance
 from signoff.contract.names import fold, require
@@ -39,6 +39,7 @@ class Formula:
             raise SignoffError(
                 f"the value of measure `{self.measure.id}` is no aggregate", "Use `sum`, `count` or the like."
             )
+        refuse_qualifiers(tree, f"measure `{self.measure.id}`")
         return tree
 
     @cached_property
@@ -46,6 +47,8 @@ class Formula:
         labels = dict(label_of(sql, f"`by` of measure `{self.measure.id}`") for sql in self.measure.by)
         if len(labels) < len(self.measure.by):
             raise SignoffError(f"measure `{self.measure.id}` has one name twice in `by`", "Name each with `AS`.")
+        for tree in labels.values():
+            refuse_qualifiers(tree, f"measure `{self.measure.id}`")
         return labels
 
     @property
@@ -81,22 +84,30 @@ def group(
     tree = formula.value
     if isinstance(tree, exp.Sum) and isinstance(tree.this, exp.Column) and look_up(tree.this).is_number:
         # A plain sum is exact for numbers of any size.
-        figure = Typed(total(look_up(tree.this)), "decimal")
+        aggregate, store = total(look_up(tree.this)), None
     else:
-        figure = bind(session, relation, tree, look_up).value.spell()
+        bound = bind(session, relation, tree, look_up)
+        aggregate, store = bound.sql, bound.store
     labels = [bind(session, relation, label, look_up).value for label in formula.labels.values()]
     names = [f"g{number}" for number in range(len(labels))]
     if stayed:
-        relation, figure = _with_stayed(tree, look_up, labels, relation, stayed)
+        (relation, aggregate), store = _with_stayed(tree, look_up, labels, relation, stayed), None
         labels = [Typed(f"label{number}", label.type) for number, label in enumerate(labels)]
     labelled = listed(["*", *(f"{label.sql} AS {name}" for label, name in zip(labels, names, strict=True))])
     texts = (f"{label.at(name).text} AS {name}" for label, name in zip(labels, names, strict=True))
     depth = f"{len(names)} - bit_count(grouping({listed(names)}))" if names else "0"
-    selection = listed([f"{depth} AS depth", *texts, f"{figure.sql} AS value"])
-    query = f"SELECT {selection} FROM (SELECT {labelled} FROM {relation})"
-    table = session.table(f"{role}_groups", f"{query} GROUP BY ROLLUP ({listed(names)})" if names else query)
+    figure = from_store("value", store) if store else Typed("value", "decimal")
+    rollup = f"GROUP BY ROLLUP ({listed(names)})" if names else ""
+    grouped = (
+        f"SELECT {listed([f'{depth} AS depth', *names])}, {aggregate} AS value FROM (SELECT {labelled} FROM {relation})"
+    )
+    table = session.table(
+        f"{role}_groups", f"SELECT {listed(['depth', *texts])}, {figure.text} AS value FROM ({grouped} {rollup})"
+    )
     return Groups(
-        table, tuple(Typed(name, label.type) for label, name in zip(labels, names, strict=True)), figure.at("value")
+        table,
+        tuple(Typed(name, label.type) for label, name in zip(labels, names, strict=True)),
+        Typed("value", figure.type),
     )
 
 
@@ -106,7 +117,7 @@ def _with_stayed(
     labels: Sequence[Typed],
     relation: str,
     stayed: Sequence[Path],
-) -> tuple[str, Typed]:
+) -> tuple[str, str]:
     """For a `sum` or a `count`: each row's part of it beside the server's, and the aggregate that adds them."""
     summed = total(Typed("part", "decimal"))
     if isinstance(tree, exp.Sum):
@@ -119,7 +130,7 @@ def _with_stayed(
     ours = [*(f"{label.text} AS label{number}" for number, label in enumerate(labels)), f"{part} AS part"]
     theirs = [*(_completed(f"g{number}::VARCHAR", label) for number, label in enumerate(labels)), "part::VARCHAR"]
     rows = f"(SELECT {listed(ours)} FROM {relation} UNION ALL SELECT {listed(theirs)} FROM {parquet_scan(stayed)})"
-    return rows, Typed(summed, "decimal")
+    return rows, summed
 
 
 def _completed(text: str, label: Typed) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from signoff.compare.contract_sql import columns_of, parse
+from signoff.compare.contract_sql import columns_of, parse, refuse_qualifiers
 from signoff.contract.base import SIDES
 from signoff.contract.columns import ColumnRule
 from signoff.contract.model import Contract
@@ -66,13 +66,16 @@ def _some(names: list[str]) -> str:
     return ", ".join(f"`{name}`" for name in names[:8]) + (" and more" if len(names) > 8 else "")
 
 
-def _ignored(table: Table, names: Mapping[Role, list[str]]) -> dict[Role, frozenset[str]]:
-    def exactly(name: str, side: Role) -> str:
-        # Its exact name lets one of two look-alike columns be ignored.
-        return name if name in names[side] else require(name, names[side], f"{side} column")
+def _exactly(name: str, names: list[str], side: Role) -> str:
+    """Its exact name picks one of two columns that look alike."""
+    return name if name in names else require(name, names, f"{side} column")
 
+
+def _ignored(table: Table, names: Mapping[Role, list[str]]) -> dict[Role, frozenset[str]]:
     ignored: dict[Role, frozenset[str]] = {
-        side: frozenset(exactly(ignore.column, side) for ignore in table.ignore if ignore.side in (side, "both"))
+        side: frozenset(
+            _exactly(ignore.column, names[side], side) for ignore in table.ignore if ignore.side in (side, "both")
+        )
         for side in SIDES
     }
     if "corrected" in names:
@@ -86,10 +89,11 @@ def _pair(name: str, rule: ColumnRule, names: Mapping[Role, list[str]], free: Ma
     expression = None
     if rule.expression:
         expression = parse(rule.expression, f"the expression of `{name}`")
+        refuse_qualifiers(expression, f"the expression of `{name}`", "source")
         read = (require(column.name, names["source"], "source column") for column in columns_of(expression))
         reads = tuple(dict.fromkeys(read))
     elif rule.source:
-        reads = (require(rule.source, free["source"], "source column"),)
+        reads = (_exactly(rule.source, free["source"], "source"),)
     elif partner := find(name, free["source"], "source column"):
         reads = (partner,)
     else:

@@ -60,6 +60,8 @@ class Plan:
     columns: tuple[Compared, ...]
     key: tuple[Compared, ...]
     sides: Mapping[Role, SideRows]
+    unpaired: frozenset[str]
+    """The folded names of the columns that are unmapped, or whose types are unlike."""
 
     @cached_property
     def values(self) -> str:

@@ -71,7 +71,9 @@ def prepare(
         for role in sides
     }
     named = {column.name: column for column in columns}
-    return Prepared(Plan(table, tuple(columns), tuple(named[name] for name in pairing.key), rows), unlike)
+    unpaired = {fold(str(finding.key["column"])) for finding in (*unlike, *pairing.unmapped)} - set(map(fold, named))
+    plan = Plan(table, tuple(columns), tuple(named[name] for name in pairing.key), rows, frozenset(unpaired))
+    return Prepared(plan, unlike)
 
 
 def _among(name: str, names: Collection[str]) -> bool:
@@ -142,7 +144,7 @@ def _compared(
 ) -> Compared:
     rule, inherited = pair.rule, contract.type_rule(table, agreed.type)
     steps = steps_of(rule, inherited)
-    remedy = "Remove the rule, or give the column a `type`."
+    remedy = "Remove the rule, or give the column a `type` that it fits."
     for step in steps:
         if not (step_fits(step, value.type) or (rule.type and step in TIDYING)):
             raise SignoffError(f"`{step_name(step)}` does not apply to `{pair.name}`, which is {agreed.type}", remedy)

@@ -1,6 +1,7 @@
 """Compare all of a contract's tables. A fault in one does not stop the others."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -104,7 +105,9 @@ class _Runner:
 
         def attempt(work: _Work) -> None:
             try:
-                with blaming("the engine could not compare this table"):
+                with blaming(
+                    "the engine could not compare this table", "An `expression` may fail on one of its values."
+                ):
                     step(work)
             except SignoffError as error:
                 work.result = _failure(work.table, error)
@@ -181,12 +184,14 @@ class _Runner:
 
 
 def _failure(table: Table, error: SignoffError) -> TableResult:
+    # A folder such as `customer=17` puts a row value into a file's name.
+    public = re.sub(r"(?<==)[^/\\`]+(?=[/\\])", "…", error.public)
     return TableResult(
         id=table.id,
         verdict="error",
         coverage="none",
-        error=error.public,
-        error_detail=error.detail or None,
+        error=public,
+        error_detail=(error.detail if public == error.public else str(error)) or None,
         tier=table.tier,
         key=table.key,
     )

@@ -67,15 +67,15 @@ def clock_of(session: Session, plan: Plan, column: str, until: str) -> Clock:
     value, rule = _column(plan, "source", column)
     if value is None:
         raise SignoffError(f"the source has no watermark column `{column}`", "Name one that it has.")
-    column_type = "timestamp" if value.type == "date" else value.type
+    column_type: ColumnType = "timestamp" if value.type == "date" else value.type
     if column_type == "text" and rule.type != "text":
         # As text, `9` would come after `100`. So the boundary's own spelling tells what the stamps are.
         kinds: tuple[ColumnType, ...] = ("decimal", "timestamp", "timestamptz")
         fits = session.row(f"SELECT {', '.join(fitting('$1', kind) for kind in kinds)}", [until], logged=False)
-        column_type = next((kind for kind, fit in zip(kinds, fits, strict=True) if fit), "text")
-        if column_type == "text":
+        if not any(fits):
             cause = f"the watermark column `{column}` is text, and the boundary is no number or time"
             raise SignoffError(cause, "If the stamps sort as text, give the column `type: text`.")
+        column_type = next(kind for kind, fit in zip(kinds, fits, strict=True) if fit)
     return Clock(session, plan, column, column_type, rule.timezone)
 
 

@@ -38,7 +38,8 @@ class Unlike:
 
 def settle_types(pairs: Sequence[Pair], sides: Mapping[Role, StagedSide]) -> dict[str, Agreed | Unlike]:
     source = sides["source"]
-    results = expression_values(pairs, source)
+    floats = {pair.name for pair in pairs if sides["target"].own[pair.name].type == "float"}
+    results = expression_values(pairs, source, floats)
     offered = {pair.name: _offered(pair, source, results) for pair in pairs}
     found: dict[Role, dict[str, Typed]] = {"target": _read(pairs, sides["target"], "target", offered)}
     wanted: dict[str, ColumnType | None] = {}
@@ -58,7 +59,7 @@ def settle_types(pairs: Sequence[Pair], sides: Mapping[Role, StagedSide]) -> dic
         untyped = {role: name for role, name in columns.items() if sides[role].is_untyped(name)}
         if not pair.rule.transforms and len(set(map(_family, values.values()))) + bool(pair.rule.timezone) > 1:
             values = _filled_in(pair, values, {role for role, name in untyped.items() if sides[role].is_blank(name)})
-        if wanted[pair.name] is None and not pair.rule.type and (why := _why_text(values, sides, columns)):
+        if wanted[pair.name] is None and not pair.rule.type and (why := _why_text(pair, values, sides, columns)):
             values = {role: convert(side.own[columns[role]], "text") for role, side in sides.items()}
             for side in sides.values():
                 side.notes.pop(pair.name, None)
@@ -69,7 +70,7 @@ def settle_types(pairs: Sequence[Pair], sides: Mapping[Role, StagedSide]) -> dic
 
 def _filled_in(pair: Pair, values: dict[Role, Typed], blank: set[Role]) -> dict[Role, Typed]:
     """A column without a value has no spelling, so it takes whatever type suits the other side."""
-    known = next((value.type for role, value in values.items() if role not in blank), "timestamptz")
+    known: ColumnType = next((value.type for role, value in values.items() if role not in blank), "timestamptz")
     if pair.rule.timezone:
         known = "timestamp" if known == "timestamptz" else "timestamptz"
     filled = values | {role: Typed("NULL::VARCHAR", known) for role in blank}
@@ -79,10 +80,12 @@ def _filled_in(pair: Pair, values: dict[Role, Typed], blank: set[Role]) -> dict[
 
 
 def _why_text(
-    values: Mapping[Role, Typed], sides: Mapping[Role, StagedSide], columns: Mapping[Role, str]
+    pair: Pair, values: Mapping[Role, Typed], sides: Mapping[Role, StagedSide], columns: Mapping[Role, str]
 ) -> str | None:
     if _family(values["source"]) != _family(values["target"]):
         return "the two files read as unlike types"
+    if values["source"].type != "text" and any(isinstance(step, str) for step in pair.rule.normalize or ()):
+        return "its normalisation is for text"
     if values["source"].is_number and any(sides[role].matches(name, _CODE) for role, name in columns.items()):
         return "some values look like telephone numbers or codes"
     return None
@@ -147,6 +150,8 @@ def source_values(
         rule, own = pair.rule, source.own[pair.reads[0]]
         value = granted.get(pair.name, own)
         if rule.scale is not None:
+            if not value.is_number and value.type != "text":
+                raise SignoffError(f"`scale` applies to numbers, and `{pair.reads[0]}` is {value.type}", "Remove it.")
             value = multiplied(convert(value, "decimal", declared=bool(rule.type)), rule.scale)
         elif rule.map is not None:
             zoned_itself = rule.timezone and value.type in _MOMENTS

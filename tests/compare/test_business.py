@@ -78,6 +78,11 @@ def test_a_group_leads_to_its_rows_even_those_in_tolerance(books):
         ("decimal(18,2)", "9000000000000000 | 1", "sum(x * 1000)", "9000000000000001000"),
         ("text", "'a' | 'b' | 'a'", "count(DISTINCT x)", "2"),
         ("int", "NULL", "sum(x)", None),
+        ("double", "5.551115123125783e-17 | 15000000.25", "round(avg(x), 2)", "7500000.13"),
+        ("double", "1.2345678901234567e-5 | 2000000", "round(sum(x * x))", "4000000000000"),
+        ("decimal(38,18)", "1000 | 2.5", "sum(x * x) / sum(x)", "997.512468827930174564"),
+        ("decimal(38,18)", "'1.000000000000000005'", "avg(x)", "1.000000000000000005"),
+        ("int", "100000", "sum(x * x)", "10000000000"),
     ],
 )
 def test_figures_are_exact(sides, kind, rows, value, expected):
@@ -267,3 +272,25 @@ def test_an_exception_for_one_side_does_not_cover_the_other(sides):
     table = {"invariants": [{"id": "i", "holds": "n * 2000000000 * 2 > 0", "side": "both"}]}
     result = sides.load("id int, n int", "1,0 | 2,7", "1,0 | 2,7").compare(table, exceptions=[covering])
     assert [(finding.side, finding.exception) for finding in result.findings] == [("source", "EX"), ("target", None)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "invariant"),
+    [
+        ("double", "'NaN'", {"holds": "x >= 0"}),
+        ("text", "'0.6'", {"holds": "x = 1"}),
+        ("int[]", "[]", {"holds": "json_array_length(x) > 0"}),
+        ("int", "5", {"query": "SELECT x FROM orders NATURAL ANTI JOIN (SELECT 2 AS id, 5 AS x)"}),
+        ("int", "5", {"query": "SELECT b FROM orders AS o(a, b) WHERE a = 1"}),
+    ],
+)
+def test_an_invariant_reads_what_it_says(sides, kind, value, invariant):
+    result = sides.load(f"id int, x {kind}", f"1,{value}", f"1,{value}").compare(
+        {"invariants": [{"id": "i", **invariant}]}
+    )
+    assert result.counts == {"invariant_violation": 1}
+
+
+def test_a_measure_over_a_dropped_column_fails_beside_it(sides):
+    result = sides.load(("id int, n int", "id int"), "1,1", "1").compare(measure("sum(n)"))
+    assert result.counts == {"measure_variance": 1, "unmapped_column": 1}

@@ -93,3 +93,11 @@ def test_no_unrevealed_value_survives_in_what_is_stored(sides, tier):
         revealed(comparison, contract).model_dump_json(exclude={"connections": True, "tables": {0: {"sides"}}}).lower()
     )
     assert [value for value in ("secret", "7770", "7771", "1554") if value in stored] == []
+
+
+def test_a_folders_label_stays_out_of_the_public_error(sides):
+    for label, columns in (("secret-a", "id int"), ("secret-b", "id text")):
+        write(sides.root / "source" / "orders" / f"customer={label}", "part", columns, "1")
+    write(sides.root / "target", "orders", "id int", "1")
+    result = sides.attempt()
+    assert ("secret" in result.error, "secret" in result.error_detail) == (False, True)

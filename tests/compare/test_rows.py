@@ -243,6 +243,8 @@ def test_examples(rule, example, holds):
         {"invariants": [{"id": "i", "query": "WITH x AS (DELETE FROM orders RETURNING *) SELECT * FROM x"}]},
         {"invariants": [{"id": "i", "holds": "id IN (SELECT id FROM t1_source)"}]},
         {"measures": [{"id": "m", "value": "amount"}]},
+        {"measures": [{"id": "m", "value": "sum(source.n) - sum(target.n)"}]},
+        {"invariants": [{"id": "i", "query": "SELECT * FROM (PIVOT orders ON name USING count(*))"}]},
     ],
 )
 def test_contract_sql_only_reads_the_declared_data(table):
