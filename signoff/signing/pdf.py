@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 
-from asn1crypto import keys, x509
+from asn1crypto import cms, keys, x509
 from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
 from pyhanko.pdf_utils.reader import PdfFileReader
 from pyhanko.sign import fields, signers
@@ -77,7 +77,9 @@ def _read(reader: PdfFileReader) -> SignedPdf:
     whole = (
         status.coverage == SignatureCoverageLevel.ENTIRE_FILE and status.modification_level == ModificationLevel.NONE
     )
-    if not (status.intact and status.valid and whole):
+    # No signature covers the room that was kept for it, so what is left of that must be empty.
+    padding = signature.pkcs7_content[len(cms.ContentInfo.load(signature.pkcs7_content).dump()) :]
+    if not (status.intact and status.valid and whole) or any(padding):
         raise BadPdfError("has been changed since it was signed")
     unsigned = signature.signer_info["unsigned_attrs"] or ()
     tokens = (part["values"][0].dump() for part in unsigned if part["type"].native == "signature_time_stamp_token")

@@ -16,6 +16,7 @@ from signoff.signing.pdf import BadPdfError, SignedPdf, read_signed_pdf, refuse_
 from signoff.signing.timestamps import check_token_over
 from signoff.verify.chain import Chain, blaming, check_terms
 from signoff.verify.checkpoints import check_checkpoint, judge_authority, note_times
+from signoff.verify.headline import printed_headline
 from signoff.verify.proof import prove, read_objects
 from signoff.verify.report import FaultError, Report, Step
 from signoff.verify.results import read_result
@@ -84,6 +85,8 @@ def open_pack(content: bytes, name: str, report: Report) -> OpenedPack:
     if decision.decision != manifest.decision:
         claimed, found = HEADLINES[manifest.decision], HEADLINES[decision.decision]
         raise FaultError(Step.DECISION, f"The pack claims “{claimed}”, but its evidence gives “{found}”.")
+    if printed_headline(content) != (headline := HEADLINES[decision.decision]):
+        raise FaultError(Step.DECISION, f"Page 1 does not say “{headline}”, which is what the evidence gives.")
     return OpenedPack(pdf, manifest, chain, dossier, decision)
 
 

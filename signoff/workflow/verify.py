@@ -69,7 +69,9 @@ def _verify_pack(
     check_signers(pack.dossier, trust, report)
     note_key_changes(pack.dossier, report)
     report.note(Step.CHAIN, f"Entries: {len(pack.chain.ids):,}. The last is {pack.manifest.head.entry}.")
-    report.note(Step.DECISION, f"It is that of {pack.manifest.at:%Y-%m-%d}, and must be the one printed on page 1.")
+    report.note(
+        Step.DECISION, f"It is that of {pack.manifest.at:%Y-%m-%d}. Of the pages, only the headline is checked."
+    )
     today = decide(pack.dossier, datetime.now(UTC).date(), pack.manifest.scope).decision
     if today != pack.decision.decision:
         report.note(Step.DECISION, f"Given the exceptions' dates, it would today be “{HEADLINES[today]}”.")

@@ -5,9 +5,11 @@ from contextlib import closing, contextmanager
 from io import BytesIO
 
 from pyhanko.pdf_utils import embed
+from pyhanko.pdf_utils.generic import StreamObject, TrailerReference, read_object
 from pyhanko.pdf_utils.writer import PageObject, PdfFileWriter
 
 from signoff.canonical import sha256
+from signoff.decision.decide import HEADLINES
 from signoff.evidence.entries import Entry
 from signoff.evidence.records import Manifest, Row
 from signoff.files import write_file
@@ -74,14 +76,19 @@ def repack(attachments, signer, authority=None, /, **claims):
     manifest = Sealed.parse(attachments["manifest.json"]).open(Manifest)
     digests = {name: sha256(content) for name, content in others.items()}
     claims = {"by": signer.person, "certificate": signer.certificate, "attachments": digests} | claims
-    return signed_pdf(
-        others | {"manifest.json": seal(manifest.model_copy(update=claims), signer).line}, signer, authority
-    )
+    manifest = manifest.model_copy(update=claims)
+    attachments = others | {"manifest.json": seal(manifest, signer).line}
+    return signed_pdf(attachments, signer, authority, {HEADLINES[manifest.decision]: 27})
 
 
-def signed_pdf(attachments, signer, authority=None):
+def signed_pdf(attachments, signer, authority=None, printed=None):
+    """`printed` is the text of its one page, with each line's size."""
     writer, out = PdfFileWriter(), BytesIO()
-    writer.insert_page(PageObject([], (0, 0, 100, 100)))
+    lines = (f"BT /F {size} Tf 9 {3 * size} Td ({text}) Tj ET " for text, size in (printed or {}).items())
+    text = writer.add_object(StreamObject(stream_data="".join(lines).encode()))
+    font = b"<</Font <</F <</Type /Font /Subtype /Type1 /BaseFont /Helvetica>> >> >> "
+    fonts = read_object(BytesIO(font), TrailerReference(writer))
+    writer.insert_page(PageObject(text, (0, 0, 200, 200), fonts))
     for name, content in attachments.items():
         data = embed.EmbeddedFileObject.from_file_data(writer, content)
         embed.embed_file(writer, embed.FileSpec(name, file_name=name, embedded_data=data))
