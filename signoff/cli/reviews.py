@@ -39,7 +39,7 @@ def print_review(review: Review) -> None:
             line(legible(f"{name} led to {identity.system} {identity.location}"), indent=2, bullet="-")
         say()
         print_comparison(review.result)
-    setbacks = [other for other in standing.history.runs if other.official and not other.passed and other is not run]
+    setbacks = standing.earlier_setbacks
     for text in (*standing.notes, *(_setback(review, other) for other in setbacks[-5:])):
         line(legible(text), indent=2, bullet="-")
     if setbacks[5:]:

@@ -47,6 +47,10 @@ class Settings(Model):
                 f"there is no connection `{name}`", suggest(name, self.connections), place="signoff.yaml"
             )
         connection = self.connections[name]
+        # A driver would take what follows for options, and the mask would hide them from whoever approves.
+        if (password := _PASSWORD.search(connection.url)) and re.search(r"\?\w+=", password[1]):
+            cause = f"in connection `{name}`, it is unclear where the password ends"
+            raise SignoffError(cause, "Write its `?` as %3F, or the password as ${NAME}.", place="signoff.yaml")
         return connection.model_dump(mode="json", exclude_defaults=True) | {"url": masked(connection.url)}
 
 

@@ -54,6 +54,16 @@ class Agreement:
         """The terms of that id, if they have every approval."""
         return self.known[terms] if terms in self.agreed_since else None
 
+    def last_approved(self, person: str | None) -> Terms | None:
+        """By that person or, failing that, by the owners."""
+        return self.approvals[person].statement.terms if person in self.approvals else self.terms
+
+    def passed_over(self, terms: Terms) -> list[str]:
+        """Those who approved as owners, but whom neither these terms nor any owners in force have named."""
+        named = {*terms.contract.owners, *self.owners, *(owner for past in self.handovers for owner in past.before)}
+        claims = (person for person, filed in self.approvals.items() if person in filed.statement.terms.contract.owners)
+        return [person for person in claims if person not in named]
+
     def may_approve(self, terms: Terms) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*terms.contract.approvers, *self.owners]))
 

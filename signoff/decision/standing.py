@@ -63,11 +63,20 @@ class Standing:
         return next((run for run in reversed(self.history.runs) if run.official), None)
 
     @cached_property
+    def setbacks(self) -> list[Run]:
+        """The official runs that did not pass, oldest first."""
+        return [run for run in self.history.runs if not run.passed and run.official]
+
+    @property
+    def earlier_setbacks(self) -> list[Run]:
+        return [run for run in self.setbacks if run is not self.run]
+
+    @cached_property
     def unexplained(self) -> tuple[Run, ...]:
         """The failed official runs that no explanation covers."""
         # Reversed, since the latest explanation nearly always covers all that any does.
         explanations = self.history.explanations[::-1]
-        failures = (run for run in self._setbacks if run.failed)
+        failures = (run for run in self.setbacks if run.failed)
         return tuple(run for run in failures if not any(explained.covers(run) for explained in explanations))
 
     @property
@@ -110,13 +119,22 @@ class Standing:
             yield f"Its connections or the project's name have changed since run {run.id}."
         if not run.passed:
             yield f"The latest official run, {run.id}, {_DID_NOT_PASS[run.verdict]}."
-        elif setback := self._setback_after(run):
+        elif setback := self.setback_after(run):
             yield f"Run {setback.id} ended after run {run.id} began, and did not pass."
         if self._unsigned:
             yield from map(_expired, self.expired)
         if earlier := [failure for failure in self.unexplained if failure is not run]:
             more = f", nor for {len(earlier) - 1:,} before it" if len(earlier) > 1 else ""
             yield f"No cause is on record for the failed run {earlier[-1].id}{more}."
+
+    def setback_after(self, run: Run) -> Run | None:
+        """An official run that did not pass, and that may have seen later data than `run` did."""
+        return next((other for other in self.setbacks if (other.finished or other.started) > run.started), None)
+
+    def hindrances(self, owner: str) -> list[str]:
+        """Why that owner cannot sign it now. One who has rejected the run may think again."""
+        reconsiders = any(filed.statement.by == owner for filed in self.rejections)
+        return list(self.obstacles() if reconsiders else self.reasons) or list(map(_expired, self.expired))
 
     def _approval_obstacles(self) -> Iterator[str]:
         agreement, approved = self.agreement, self.agreement.approvals_of(self.terms)
@@ -136,26 +154,21 @@ class Standing:
         for handover in self.agreement.handovers:
             before, after, by = map(", ".join, (handover.before, handover.after, handover.agreed_by))
             yield f"Its owners changed from {before} to {after}, with the approval of {by}."
+        # Of two first approvals made without knowledge of each other, chance decides whose owners are in force.
+        for person in self.agreement.passed_over(self.terms):
+            yield f"{person} approved a version that names them as an owner, which this one does not."
         for filed in self.agreement.sign_offs.values():
             if filed.statement.rejection and filed not in self.rejections:
                 yield _rejected(filed)
         if not self._unsigned:
             yield from (f"Since the sign-off: {_expired(used)}" for used in self.expired)
-        if unfinished := [run.id for run in self._setbacks if not run.outcome and run is not self.run]:
+        if unfinished := [run.id for run in self.earlier_setbacks if not run.outcome]:
             yield f"Official runs that were begun and never finished: {len(unfinished):,}, lastly {unfinished[-1]}."
         yield from moved_sources(self.history.runs, self.terms)
         yield from moved_connections(self.history.runs, self.terms)
         latest = self.history.runs[-1] if self.history.runs else None
         if latest and latest.failed and not latest.official:
             yield f"The latest run, {latest.id}, was a rehearsal and failed."
-
-    @cached_property
-    def _setbacks(self) -> list[Run]:
-        return [run for run in self.history.runs if not run.passed and run.official]
-
-    def _setback_after(self, run: Run) -> Run | None:
-        """An official run that did not pass, and that may have seen later data than `run` did."""
-        return next((other for other in self._setbacks if (other.finished or other.started) > run.started), None)
 
     def _expired(self, run: Run, day: date) -> list[OwnedException]:
         used = run.outcome.excepted if run.outcome and run.start.digest == self.terms.digest else {}
@@ -182,7 +195,7 @@ class Standing:
             and run.start.terms == self.terms.id
             and run.finished <= sign_off.head.sequence
             and self.agreement.agreed_since.get(self.terms.id, filed.position) < filed.position
-            and not self._setback_after(run)
+            and not self.setback_after(run)
             and not self._expired(run, max(sign_off.at, run.finished_at).date())
         )
 

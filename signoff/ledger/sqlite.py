@@ -47,7 +47,8 @@ class SqliteStore(Store):
 
     def stamp(self) -> str:
         # Without opening the file: closing it again would drop the locks that SQLite holds on it.
-        return " ".join(file_stamp(f"{self.path}{suffix}") or "none" for suffix in ("", "-wal"))
+        # The log lies beside the file itself, not beside a link to it.
+        return " ".join(file_stamp(f"{self.path.resolve()}{suffix}") or "none" for suffix in ("", "-wal"))
 
     def _begin(self) -> None:
         self.connection.execute("BEGIN IMMEDIATE")

@@ -21,9 +21,7 @@ class Review:
 
     @cached_property
     def earlier(self) -> Terms | None:
-        """What this person last approved or, failing that, what the owners did."""
-        own = self.standing.agreement.approvals.get(self.person or "")
-        return own.statement.terms if own else self.standing.agreement.terms
+        return self.standing.agreement.last_approved(self.person)
 
     @property
     def has_approved_before(self) -> bool:
@@ -54,8 +52,7 @@ class Review:
     @property
     def setbacks(self) -> list[Run]:
         """The earlier official runs that did not pass, the latest first."""
-        runs = reversed(self.standing.history.runs)
-        return [run for run in runs if run.official and not run.passed and run is not self.standing.run]
+        return self.standing.earlier_setbacks[::-1]
 
     # These decide which forms are offered. The workflows have the last word.
 
@@ -72,10 +69,7 @@ class Review:
 
     @property
     def may_sign(self) -> bool:
-        standing = self.standing
-        reconsiders = any(filed.statement.by == self.person for filed in standing.rejections)
-        unhindered = not (list(standing.obstacles()) if reconsiders else standing.reasons) and not standing.expired
-        return self.may_reject and unhindered and not self.has_signed and not self.ran_it
+        return self.may_reject and not (self.standing.hindrances(self.person or "") or self.has_signed or self.ran_it)
 
     @property
     def has_signed(self) -> bool:

@@ -68,5 +68,4 @@ def _propose(desk: Desk, person: str, contract: str) -> Proposal:
         cause = f"{person} owns neither `{file.contract.id}` nor one of its exceptions"
         raise SignoffError(cause, f"It is for {', '.join(entitled)} to approve.")
     check_contract(file.contract)
-    own = agreement.approvals.get(person)
-    return Proposal(file.terms, own.statement.terms if own else agreement.terms, agreement, failure)
+    return Proposal(file.terms, agreement.last_approved(person), agreement, failure)

@@ -1,9 +1,11 @@
 """Check a project's ledger, approvals, checkpoints and findings files against each other."""
 
 import hashlib
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
 from signoff.decision.pack_content import Attested
 from signoff.errors import SignoffError
@@ -16,7 +18,7 @@ from signoff.verify.checkpoints import check_checkpoint
 from signoff.verify.report import FaultError, Report, Step
 from signoff.verify.trust import unexplained_changes
 from signoff.workflow.memory import WORTH_SAVING, Memory
-from signoff.workflow.project import APPROVALS, CHECKPOINTS, Project
+from signoff.workflow.project import APPROVALS, CHECKPOINTS, CONTRACTS, Project
 from signoff.workflow.survey import Found, Stamps, Survey, read_records
 
 _PLAN = [step for step in Step if step not in (Step.PDF, Step.ATTACHMENTS, Step.SINCE, Step.DECISION)]
@@ -69,7 +71,8 @@ class Audit:
         self._check_statements()
         self._check_checkpoints()
         self._check_findings()
-        for change in unexplained_changes(self.chain.register, self.survey.trust):
+        unreadable = self.survey.unreadable
+        for change in [unreadable] if unreadable else unexplained_changes(self.chain.register, self.survey.trust):
             self.report.fail(Step.PEOPLE, change)
         if self.detached:
             self.report.halt(FaultError(Step.CHECKPOINTS, _NO_LEDGER))
@@ -87,7 +90,17 @@ class Audit:
         yield from read_records(self.project.root, self._new(stamps))
         commit, since = self.survey.commit, self.memory.commit
         if commit and commit != since:
-            yield from (Found(*past, historic=True) for past in self.project.git.history(folder, commit, since))
+            folders = [f"{home}/{folder}" for home in self._homes]
+            yield from (Found(*past, historic=True) for past in self.project.git.history(folders, commit, since))
+
+    @cached_property
+    def _homes(self) -> list[str]:
+        """From the project's root, each folder of the repository in which it has run, so that a move hides nothing."""
+        prefix = self.project.git.prefix()
+        paths = {run.start.path for run in self.memory.chain.runs.values() if run.official}
+        elsewhere = (PurePosixPath(path) for path in paths if not path.startswith(f"{prefix}{CONTRACTS}/"))
+        homes = {folder.parent for path in elsewhere for folder in path.parents if folder.name == CONTRACTS}
+        return [".", *(posixpath.relpath(f"/{home}", f"/{prefix}") for home in sorted(homes))]
 
     def _refuse(self, step: Step, found: Found, error: BadRecordError) -> None:
         # History cannot be mended, so a file that was never any good must not block the project for ever.

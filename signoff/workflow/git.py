@@ -2,11 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from signoff.errors import SignoffError
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Replacements and grafts would let a clone show another history than its commits have.
 _ENVIRONMENT = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_GRAFT_FILE": os.devnull, "GIT_LITERAL_PATHSPECS": "1"}
+_REGULAR_FILE = "100"
 
 
 class Git:
@@ -48,22 +49,23 @@ class Git:
     def is_ancestor(self, earlier: str, later: str) -> bool:
         return not self._try("merge-base", "--is-ancestor", earlier, later)[0]
 
-    def history(self, folder: str, commit: str, since: str | None) -> list[tuple[str, bytes]]:
-        """Name and content of each JSON file that the folder has held, in any ancestor of `commit` after `since`."""
-        span = [commit, f"^{since}"] if since else [commit]
-        listed = self._run("rev-list", "--objects", "--full-history", "--sparse", *span, "--", folder).split("\n")
-        files = {name: path for name, _, path in (line.partition(" ") for line in listed) if path.endswith(".json")}
+    def history(self, folders: list[str], commit: str, since: str | None) -> list[tuple[str, bytes]]:
+        """Name and content of each JSON file that the folders have held, in any ancestor of `commit` after `since`."""
+        commits = self._run("rev-list", commit, *([f"^{since}"] if since else [])).split()
+        # Not `rev-list --objects`, which lists a file under only the latest of its names.
+        options = ["--stdin", "--no-commit-id", "--root", "--no-renames", "--raw", "-c", "-r", "-z"]
+        changes = self._ask(commits, "diff-tree", *options, "--", *folders).decode(errors="replace").split("\0")
+        files = {}
+        for change, path in zip(changes[::2], changes[1::2], strict=False):
+            # A colon and a mode for each parent, the new mode, their ids in the same order, and a status.
+            fields = change.split()
+            if path.endswith(".json") and fields[change.count(":")].startswith(_REGULAR_FILE):
+                files[fields[-2]] = path
         return [(files[name], content) for name, _, content in self.objects(*files)]
 
     def objects(self, *names: str) -> Iterator[tuple[str, str, bytes]]:
         """Id, type and content of each. Not by GitPython's reader, which knows only SHA-1 repositories."""
-        if not names:
-            return
-        with TemporaryFile() as asked:
-            asked.write(b"".join(os.fsencode(name) + b"\n" for name in names))
-            asked.seek(0)
-            options = {"istream": asked, "stdout_as_string": False, "strip_newline_in_stdout": False}
-            answers = BytesIO(self._session().cat_file("--batch", with_exceptions=False, **options))
+        answers = BytesIO(self._ask(names, "cat-file", "--batch"))
         for name in names:
             header = answers.readline().decode(errors="replace").split()
             if len(header) != 3 or not header[2].isdigit():
@@ -77,16 +79,34 @@ class Git:
         if self._run("status", "--porcelain", "--", *names):
             self._run("commit", "--quiet", "--message", message, "--", *names)
 
-    def _try(self, *arguments: str) -> tuple[int, str, str]:
+    def _ask(self, lines: Sequence[str], *arguments: str) -> bytes:
+        """What a command answers to those lines of input."""
+        if not lines:
+            return b""
+        with TemporaryFile() as asked:
+            asked.write(b"".join(os.fsencode(line) + b"\n" for line in lines))
+            asked.seek(0)
+            options: dict[str, Any] = {"istream": asked, "stdout_as_string": False, "strip_newline_in_stdout": False}
+            status, output, errors = self._try(*arguments, **options)
+        if status:
+            raise self._failure(arguments[0], errors)
+        return os.fsencode(output)
+
+    def _failure(self, command: str, errors: str) -> SignoffError:
+        if "not a git repository" in errors:
+            return SignoffError("the project is in no git repository", "Run `git init` there.", place=str(self.root))
+        return SignoffError(f"`git {command}` failed", "Git says:", place=str(self.root), detail=errors)
+
+    def _try(self, *arguments: str, **options: Any) -> tuple[int, str, str]:
         """Its exit status, output and errors."""
-        return self._session().execute(["git", *arguments], with_extended_output=True, with_exceptions=False)
+        options |= {"with_extended_output": True, "with_exceptions": False}
+        answer: tuple[int, str, str] = self._session().execute(["git", *arguments], **options)
+        return answer
 
     def _run(self, *arguments: str) -> str:
         status, output, errors = self._try(*arguments)
-        if "not a git repository" in errors:
-            raise SignoffError("the project is in no git repository", "Run `git init` there.", place=str(self.root))
         if status:
-            raise SignoffError(f"`git {arguments[0]}` failed", "Git says:", place=str(self.root), detail=errors)
+            raise self._failure(arguments[0], errors)
         return output
 
     def _session(self) -> "git.Git":

@@ -87,7 +87,8 @@ def revoke_key(project: Project, signer: Signer, person: str, reason: str | None
     desk, certificate = Desk(project), certificate_of(project, person)
     if signer.person != person and signer.person not in desk.audit.chain.approvers():
         cause = f"{signer.person} owns no approved contract or exception, and so cannot revoke the key of {person}"
-        raise SignoffError(cause, "Ask an owner.")
+        remedy = f"Ask an owner. If there is no other, add {signer.person} to a contract's `owners`, and approve that."
+        raise SignoffError(cause, remedy)
     revocation = KeyChange(
         **desk.heading(signer),
         change="revocation",

@@ -4,7 +4,7 @@ import hashlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import islice
+from itertools import takewhile
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -49,7 +49,7 @@ class Memory:
         if stamp == self.ledger:
             return True
         digest = ""
-        for row in islice(store.rows(), len(self.chain.ids)):
+        for row in takewhile(lambda row: row.sequence <= len(self.chain.ids), store.rows()):
             digest = _fold(digest, row)
         return digest == self.rows
 

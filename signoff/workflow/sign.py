@@ -80,7 +80,18 @@ def review_pack(
     if not standings:
         cause = f"this pack has no contract `{contract}`" if contract else f"{person} owns no contract in this pack"
         raise SignoffError(cause, "See its first page.", place=str(path))
-    return [_review(desk, pack.dossier, standing, pack.result, person, rejection) for standing in standings]
+    reviews = [_review(desk, pack.dossier, standing, pack.result, person, rejection) for standing in standings]
+    for review in reviews if desk.audit.chain.ids and not rejection else ():
+        if _is_overtaken(review, person):
+            cause = f"`{review.standing.id}` no longer stands as this pack shows it"
+            raise SignoffError(cause, "See `signoff status`, and ask for a new pack.", place=str(path))
+    return reviews
+
+
+def _is_overtaken(review: Review, person: str) -> bool:
+    """Whether the ledger, which is at hand, shows that the sign-off would not count."""
+    now, run = review.desk.evidence.decision().standing(review.standing.id), review.run
+    return bool(now.hindrances(person) or now.setback_after(run)) or now.terms.id != run.start.terms
 
 
 def _same_ledger(audit: Audit, packed: Chain) -> bool:
@@ -104,10 +115,7 @@ def _review(
         owners = standing.agreement.owners or owners
     if person not in owners:
         raise SignoffError(f"{person} does not own `{standing.id}`", f"It is for {', '.join(owners)} to sign.")
-    # An owner who has rejected a run may think again.
-    reconsiders = any(filed.statement.by == person for filed in standing.rejections)
-    reasons = list(standing.obstacles() if reconsiders else standing.reasons)
-    reasons = reasons or [f"Exception {exception.id} has expired." for exception in standing.expired]
+    reasons = standing.hindrances(person)
     if not run or (reasons and not rejection):
         raise SignoffError(f"`{standing.id}` is not ready", " ".join(reasons))
     if run.by == person and not rejection:

@@ -52,8 +52,10 @@ class Desk:
 
     def require_sound(self) -> None:
         """Without the ledger there is no telling, and whoever files the statement checks it."""
-        if not self.audit.detached:
-            self.audit.require_sound()
+        audit = self.audit
+        only_shallow = audit.report.undecidable and not audit.chain.ids
+        if audit.survey.unreadable or not (audit.detached or only_shallow):
+            audit.require_sound()
 
     def heading(self, signer: Signer) -> StatementHeading:
         serial = self.audit.chain.serial + 1

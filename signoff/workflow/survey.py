@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from signoff.errors import SignoffError
 from signoff.ledger.stamps import file_stamp
 from signoff.verify.trust import Trust, read_trust
 from signoff.workflow.project import APPROVALS, CHECKPOINTS, FINDINGS, PEOPLE, Project
@@ -22,6 +23,8 @@ class Survey:
     commit: str | None
     shallow: bool
     trust: Trust
+    unreadable: str | None
+    """Why people/ cannot be read. Then nobody is trusted."""
     statements: Stamps
     checkpoints: Stamps
     findings: Stamps
@@ -42,11 +45,16 @@ class Found(NamedTuple):
 
 def take_survey(project: Project, recent: Survey | None = None) -> Survey:
     """`recent` spares the look at each checkpoint and findings file, of which there are thousands in time."""
-    people = project.root / PEOPLE
+    people, trust, unreadable = project.root / PEOPLE, Trust({}, set(), {}, [], []), None
+    try:
+        trust = read_trust(people) if people.is_dir() else trust
+    except SignoffError as error:
+        unreadable = str(error)
     return Survey(
         project.settings.project,
         *project.git.position(),
-        trust=read_trust(people) if people.is_dir() else Trust({}, set(), {}, [], []),
+        trust=trust,
+        unreadable=unreadable,
         statements=_stamps(project.root, APPROVALS, ".json"),
         checkpoints=recent.checkpoints if recent else _stamps(project.root, CHECKPOINTS, ".json"),
         findings=recent.findings if recent else _stamps(project.root, FINDINGS, ".parquet"),

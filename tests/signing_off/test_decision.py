@@ -223,6 +223,7 @@ def test_nothing_is_ready_on_damaged_evidence():
     ("story", "note"),
     [
         (passed(**TWO).edit().approve(), "owners changed from finance, risk to finance"),
+        (Story(owners=["team"]).approve("team").edit().approve().edit(owners=["team"]).run(), "finance approved a"),
         (passed().sign(rejection="No").run(), "finance rejected run run0"),
         (passed().start().run(), "never finished: 1"),
         (passed().run("fail", unofficial=("No",)), "was a rehearsal and failed"),

@@ -112,6 +112,17 @@ def test_only_an_owner_revokes_anothers_key(ready):
     assert "has no right to" in ready.faults()
 
 
+def test_a_sole_owners_lost_key(ready):
+    with pytest.raises(SignoffError, match="add risk-owner to a contract's `owners`"):
+        keys.revoke_key(ready.project, ready.signers["risk-owner"], OWNER)
+    ready.contract(owners=[OWNER, "risk-owner"])
+    ready.approve("risk-owner")
+    keys.revoke_key(ready.project, ready.signers["risk-owner"], OWNER)
+    ready.signers[OWNER] = keys.new_key(ready.project, ready.keyring, OWNER)
+    ready.approve()
+    assert (ready.run().unofficial, ready.decision()) == ((), "ready")
+
+
 def test_a_recovery_needs_a_revocation(ready):
     old, new = ready.signers[OWNER].certificate, new_signer(OWNER, OWNER)
     forge_statement(ready, new, KeyChange, change="recovery", person=OWNER, old=old, new=new.certificate)

@@ -12,11 +12,12 @@ from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
 
 from signoff.errors import SignoffError
 from signoff.evidence.records import Scope
+from signoff.pack.front import Front
 from signoff.signing import pdf
 from signoff.signing.keyring import new_signer
 from signoff.workflow import sign
 from signoff.workflow.verify import verify_pack, verify_project
-from tests.projects import GIT, WRONG, Team
+from tests.projects import GIT, ROWS, WRONG, Team
 from tests.signing_off.forging import attachments_of, repack, signed_pdf
 
 AUDITORS = Path(__file__).parents[2] / "docs" / "auditors.md"
@@ -60,6 +61,29 @@ def test_a_packer_who_lies(signed, change, claims, words):
     forged = repack(change(attachments_of(signed.base / "ready.pdf")), signed.signers["engineer"], **claims)
     report = check(signed, forged)
     assert words in str(report.faults[0]) and report.decision is None
+
+
+@pytest.mark.parametrize(
+    "printed", [{"Signed off": 27}, {"Not ready": 27}, {"Signed off": 27, "Ready": 1}, {"Ready": 9, "Yes": 9}, {}]
+)
+def test_genuine_evidence_under_another_headline(signed, printed):
+    forged = signed_pdf(attachments_of(signed.base / "ready.pdf"), signed.signers["engineer"], printed=printed)
+    report = check(signed, forged)
+    assert "Page 1 does not say “Ready”" in str(report.faults) and report.decision is None
+
+
+@pytest.mark.parametrize(("title", "crowded"), [("Signed off", True), ("مبيعات מכירות 販売 😀 é שלום", False)])
+def test_no_title_is_taken_for_the_decision(team, monkeypatch, title, crowded):
+    team.settings(project=title)
+    team.contract(title=title)
+    monkeypatch.setattr(Front, "crowded", crowded)
+    assert verify_pack(team.pack(), project=team.project).decision.decision == "not_ready"
+
+
+def test_bytes_hidden_behind_the_signature(signed):
+    genuine = (signed.base / "signed.pdf").read_bytes()
+    end = genuine.index(b">", genuine.rindex(b"/Contents <"))
+    assert "changed since it was signed" in str(check(signed, genuine[: end - 1] + b"1" + genuine[end:]).faults)
 
 
 def test_genuine_evidence_under_a_strangers_pages(signed):
@@ -121,6 +145,13 @@ def test_an_owner_needs_only_a_clone_and_a_pack(team):
     assert (team.decision(), team.faults(), clone.ledger.exists()) == ("signed_off", "", False)
 
 
+def test_a_shallow_clone_will_do_before_the_first_run(team):
+    clone = team.clone("shallow", "--depth=1")
+    clone.approve()
+    team.pull(clone)
+    assert team.run().unofficial == ()
+
+
 def test_an_owner_whom_the_ledger_does_not_let_in(team, postgres):
     team.settings(ledger=postgres.database().url.replace("postgres@", "nobody:s3cret@"))
     team.approve()
@@ -138,6 +169,17 @@ def test_a_pack_that_is_not_ready_or_not_ours_cannot_be_signed(signed, tmp_path)
     for project in (other.project, other.clone().project):
         with pytest.raises(SignoffError, match="not from this project's ledger"):
             sign.review_pack(project, "finance-owner", signed.base / "ready.pdf")
+
+
+def test_nor_one_that_the_ledger_has_overtaken(signed):
+    signed.run()
+    assert sign.review_pack(signed.project, "finance-owner", signed.base / "ready.pdf")
+    signed.load("target", WRONG)
+    signed.explain(signed.run().id)
+    signed.load("target", ROWS)
+    signed.run()
+    with pytest.raises(SignoffError, match="no longer stands as this pack shows"):
+        sign.review_pack(signed.project, "finance-owner", signed.base / "ready.pdf")
 
 
 def follow_the_auditors_page(folder, content):

@@ -181,6 +181,16 @@ def test_a_mask_hides_the_secret_and_no_more(url, shown):
     assert masked(url) == (shown or url)
 
 
+def test_a_connection_cannot_be_repointed_behind_its_mask(team):
+    team.settings(connections={"legacy": "../source", "warehouse": "postgresql://reader:s3cret@db/sales"})
+    team.approve()
+    elsewhere = "postgresql://reader:5432\t?host=copy&application_name=@db/sales"
+    team.settings(connections={"legacy": "../source", "warehouse": elsewhere})
+    with pytest.raises(SignoffError, match="%3F") as refused:
+        team.decision()
+    assert "copy" not in str(refused.value)
+
+
 def test_a_literal_password_reaches_no_record(team, postgres):
     database = postgres.database("CREATE TABLE orders AS SELECT 1 AS id, 10 AS amount, 'a' AS note")
     url = database.url.replace("postgres@", "postgres:s3cret@")
@@ -193,3 +203,17 @@ def test_a_literal_password_reaches_no_record(team, postgres):
     attached = attachments_of(team.pack())
     stored += [*attached.values(), *(b64decode(line.split()[2]) for line in attached["git-objects.txt"].splitlines())]
     assert b"postgres:***@" in b"".join(stored) and b"s3cret" not in b"".join(stored)
+
+
+def test_branches_that_each_recorded_something_merge(ready):
+    ready.git("checkout", "--quiet", "-b", "payroll")
+    ready.contract(id="payroll")
+    ready.approve(contract="payroll")
+    ready.run("payroll")
+    ready.commit()
+    ready.git("checkout", "--quiet", "-")
+    ready.run()
+    ready.sign()
+    ready.git("merge", "--no-edit", "payroll")
+    assert ready.faults() == ""
+    assert (ready.standing().decision, ready.standing("payroll").decision) == ("signed_off", "ready")
