@@ -133,7 +133,7 @@ def partial_sums(value: Typed, where: str = "true") -> list[str]:
         whole = MOST_DIGITS - places - _SUM_HEADROOM
         tiers = {f"(abs({sql}) < 1{'0' * whole})": (sql, places)} if whole > 0 else {}
     elif value.store == "DOUBLE":
-        size, text = f"abs({sql})", f"({sql})::VARCHAR"
+        size, text = f"abs({sql})", value.known_text or f"({sql})::VARCHAR"
         tiers = {
             f"({size} < 1e7 AND ({size} >= 1e-4 OR {size} = 0))": (text, 21),
             f"({size} >= 1e7 AND {size} < 1e18)": (text, 10),

@@ -31,7 +31,7 @@ def in_order(content: Iterable[str]) -> list[str]:
 
 def lane_sums(digest: str) -> list[str]:
     """Aggregates that add up a hexadecimal SHA-256 as four 64-bit numbers. Unlike XOR, a sum sees repeated rows."""
-    return [f"coalesce(sum(('0x' || substr({digest}, {16 * lane + 1}, 16))::UBIGINT), 0)" for lane in range(LANES)]
+    return [f"coalesce(sum(concat('0x', substr({digest}, {16 * n + 1}, 16))::UBIGINT), 0)" for n in range(LANES)]
 
 
 def fingerprint(names: Iterable[str], rows: int, lanes: Sequence[int]) -> str:

@@ -1,17 +1,25 @@
 """Find the DuckDB type that holds every value of a spelt column exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from signoff.compare.arithmetic import finite
 from signoff.compare.session import Session, listed
 from signoff.compare.values import Typed, decimal_store
+from signoff.contract.base import NUMBER_TYPES
 
 _STORES = {
     "boolean": "BOOLEAN", "date": "DATE", "time": "TIME", "timestamp": "TIMESTAMP",
     "timestamptz": "TIMESTAMP WITH TIME ZONE", "uuid": "UUID",
 }  # fmt: skip
 _BIGINT_DIGITS = 18
+_NUMBER, _DAY = r"-?\d+(\.\d+)?", r"[1-9]\d{3}-\d\d-\d\d"
+_SIMPLE = {
+    **dict.fromkeys(NUMBER_TYPES, _NUMBER),
+    "boolean": "true|false|t|f|1|0",
+    "date": _DAY,
+    "timestamp": rf"{_DAY}([ T]\d\d:\d\d:\d\d(\.\d{{1,6}})?)?",
+}
 
 
 @dataclass(frozen=True)
@@ -68,3 +76,30 @@ def narrowed(value: Typed, found: Survey) -> Typed:
         return value.cast("DOUBLE")
     store = None if found.misfits or found.special else found.store(value)
     return value.cast(store) if store else value
+
+
+def cast_directly(session: Session, relation: str, values: Iterable[Typed]) -> dict[Typed, Typed]:
+    """The spelt columns whose plain text is so simple throughout that a cast reads it exactly, and much sooner."""
+    simple = [value for value in dict.fromkeys(values) if value.spelt and value.plain and value.type in _SIMPLE]
+    if not simple:
+        return {}
+    answers = session.row(f"SELECT {listed(map(_simplicity, simple))} FROM {relation}", logged=False)
+    cast = {}
+    for value, (fits, whole, scale) in zip(simple, answers, strict=True):
+        store = "DOUBLE" if value.type == "float" else Survey(whole=whole or 0, scale=scale or 0).store(value)
+        if fits != 0 and store:
+            cast[value] = Typed(str(value.plain), value.type).cast(store)
+    return cast
+
+
+def _simplicity(value: Typed) -> str:
+    text, lengths = value.plain, ["0", "0"]
+    fits = f"regexp_full_match({text}, '{_SIMPLE[value.type]}')"
+    if value.type == "float":
+        fits += f" AND coalesce(TRY_CAST({text} AS DOUBLE)::VARCHAR IN ({text}, {text} || '.0'), false)"
+    elif value.is_number:
+        point = f"instr({text} || '.', '.')"
+        lengths = [f"max({point} - 1)", f"greatest(max(strlen({text}) - {point}), 0)"]
+    else:
+        fits += f" AND TRY_CAST({text} AS {_STORES[value.type]}) IS NOT NULL"
+    return f"[bool_and({text} IS NULL OR ({fits}))::INTEGER, {listed(lengths)}]"

@@ -22,8 +22,8 @@ from signoff.sources.duck import literal
 # A constant or a pair of values is a pattern once this many rows share it.
 _LEAST_ROWS = 2
 _MOST_ALIKE = 3
-# Constants are sought among this many differences, and then counted among all.
-_SAMPLE = 100_000
+# Causes are sought among this many differences, and then counted among all.
+_SAMPLE = 20_000
 _MOST_SHIFT = 26 * 3600
 
 
@@ -55,17 +55,11 @@ def _diagnose(session: Session, column: Compared, found: Found) -> tuple[list[Pa
     source, target = column.raw("s"), column.raw("t")
     test = f"kind = 'value_mismatch' AND m{column.number} = {DIFFERENT} AND ({found.exception}) IS NULL"
     rows = f"(SELECT {source.sql}, {target.sql} FROM {found.relation} WHERE {test})"
-    sample = session.table(
-        "sample", f"FROM {rows} ORDER BY hash({source.sql}, {target.sql}) LIMIT {_SAMPLE}", logged=False
-    )
-    causes = list(_plain_causes(source, target))
-    for seek in (_constants, _roundings, _overwritten, _pairs):
-        causes += seek(session, source, target, f"(FROM {sample} WHERE {_choice(causes)} IS NULL)")
-    session.drop(sample)
+    causes = _likely_causes(session, source, target, rows)
     causes.append(_Cause("other", "true", "differ in other ways"))
     example = f"min([{source.shown}, {target.shown}])"
     counted = session.run(
-        f"SELECT {_choice(causes)}, count(*), {example} FROM {rows} GROUP BY ALL ORDER BY 1", logged=False
+        f"SELECT {_choice(causes)}, count(*), {example} FROM {rows} GROUP BY 1 ORDER BY 1", logged=False
     )
     patterns = [
         Pattern(
@@ -85,6 +79,23 @@ def _diagnose(session: Session, column: Compared, found: Found) -> tuple[list[Pa
     return patterns, f"CASE WHEN {test} THEN CASE {kinds} END END" if met else "NULL"
 
 
+def _likely_causes(session: Session, source: Typed, target: Typed, rows: str) -> list[_Cause]:
+    """Those that a sample of the rows shows. Each search sees only what the earlier ones left."""
+    order = f"hash({source.sql}, {target.sql})"
+    rest = session.table("sample", f"FROM {rows} ORDER BY {order} LIMIT {_SAMPLE}", logged=False)
+    causes = []
+    for seek in (_plain_causes, _constants, _roundings, _overwritten, _pairs):
+        if sought := list(seek(session, source, target, rest)):
+            query = f"SELECT {source.sql}, {target.sql}, {_choice(sought)} AS cause FROM {rest}"
+            sorted_out = session.table("sample", query, logged=False)
+            met = session.run(f"SELECT DISTINCT cause FROM {sorted_out} ORDER BY cause", logged=False)
+            causes += [sought[position] for (position,) in met if position is not None]
+            if (None,) not in met:
+                break
+            rest = f"(SELECT {source.sql}, {target.sql} FROM {sorted_out} WHERE cause IS NULL)"
+    return causes
+
+
 def _choice(causes: list[_Cause]) -> str:
     return f"CASE {' '.join(f'WHEN {cause.test} THEN {position}' for position, cause in enumerate(causes))} END"
 
@@ -93,7 +104,7 @@ def _equal_under(source: Typed, target: Typed, *steps: Step) -> str:
     return f"{normalised(source, steps).sql} IS NOT DISTINCT FROM {normalised(target, steps).sql}"
 
 
-def _plain_causes(source: Typed, target: Typed) -> Iterator[_Cause]:
+def _plain_causes(session: Session, source: Typed, target: Typed, rows: str) -> Iterator[_Cause]:
     s, t = source.sql, target.sql
     if source.type == "text":
         empty = _equal_under(source, target, "empty_as_null")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from signoff.compare.narrowing import narrowed, survey
+from signoff.compare.narrowing import cast_directly, narrowed, survey
 from signoff.compare.normalising import TIDYING, step_name
 from signoff.compare.pairing import Pair, Pairing
 from signoff.compare.plan import Compared, Plan, SideRows
@@ -84,16 +84,18 @@ def _worked_out(
     session: Session, side: StagedSide, values: Sequence[Typed]
 ) -> tuple[str, dict[tuple[str, ColumnType], Typed]]:
     """Read text once, not in each pass, and find quicker stores for what is spelt."""
-    if not any(value.spelt for value in values):
-        return side.relation, {(value.sql, value.type): value for value in values}
-    names = {sql: f"c{number}" for number, sql in enumerate(dict.fromkeys(value.sql for value in values))}
+    cast = cast_directly(session, side.relation, values)
+    places = {(value.sql, value.type): cast.get(value, value) for value in values}
+    if not any(value.spelt for value in places.values()):
+        return side.relation, places
+    names = {sql: f"c{number}" for number, sql in enumerate(dict.fromkeys(value.sql for value in places.values()))}
     query = f"SELECT {listed(f'{sql} AS {name}' for sql, name in names.items())} FROM {side.relation}"
     path = session.folder / f"{side.role}-typed.parquet"
     with blaming(f"the {side.role}'s values could not be transformed", "Check the column's `expression`."):
         session.write(query, path)
     relation = session.view(f"{side.role}_typed", f"FROM {parquet_scan([path])}", logged=False)
     session.log.append(f"CREATE TABLE {relation} AS {query}")
-    places = {(value.sql, value.type): value.at(names[value.sql]) for value in values}
+    places = {origin: value.at(names[value.sql]) for origin, value in places.items()}
     spelt = {origin: value for origin, value in places.items() if value.spelt and value.type not in ("json", "binary")}
     for (origin, value), found in zip(spelt.items(), survey(session, relation, list(spelt.values())), strict=True):
         places[origin] = narrowed(value, found)
@@ -131,7 +133,8 @@ def _side_rows(
         return f"{select} FROM (SELECT {side.selection} FROM {parquet_scan(files)})"
 
     staged = {name: _AS_STAGED.fullmatch(sql) for name, sql in selection.items()}
-    origins = {name: list(side.columns)[int(match[1])] for name, match in staged.items() if match}
+    owns = list(side.own.items())
+    origins = {name: owns[int(m[1])][0] for name, m in staged.items() if m and (not m[2] or owns[int(m[1])][1].digits)}
     return SideRows(view, content, extras, side.staged.files, over if side.staged.in_place else None, origins)
 
 

@@ -13,9 +13,18 @@ from signoff.sources.duck import literal, parquet_scan
 MOST_REREADS = 5
 
 _SAMPLE_ROWS = 200_000
+_SORTED_ROWS = 2048
+# The files are read once, so no work goes into making them small.
+_SCATTERING = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false"
+# Each open file holds a row group in memory.
+_ROW_GROUPS_BYTES = 200 * 2**20
+# DuckDB's own, larger buffer makes the writing half as fast.
+_BUFFER_BYTES = 24 * 2**20
 
 
-def divide(session: Session, plan: Plan, source: str, target: str, count: int) -> Iterator[tuple[str, str]]:
+def divide(
+    session: Session, plan: Plan, source: str, target: str, count: int, row_bytes: float
+) -> Iterator[tuple[str, str]]:
     if count <= 1:
         yield source, target
         return
@@ -32,7 +41,9 @@ def divide(session: Session, plan: Plan, source: str, target: str, count: int) -
         part = f"hash({listed(column.normal().sql for column in plan.identity)}) % {count}"
         tests = [f"{part} = {number}" for number in range(count)]
     sides = [
-        _scattered(session, plan, side, part, count) if count > MOST_REREADS else _reread(plan, side, tests)
+        _reread(plan, side, tests)
+        if count <= MOST_REREADS or (bounds and not plan.key[0].steps and _is_sorted(session, side, part))
+        else _scattered(session, plan, side, part, count, row_bytes)
         for side in (source, target)
     ]
     for queries in zip(*sides, strict=True):
@@ -55,15 +66,25 @@ def _bounds(session: Session, key: Typed, relation: str, count: int) -> list[str
     return [f"{literal(bound)}::{key.store}" for bound in bounds]
 
 
+def _is_sorted(session: Session, side: str, part: str) -> bool:
+    """By its first rows. A wrong guess costs only time."""
+    query = f"SELECT count(DISTINCT part) FROM (SELECT {part} AS part FROM {side} LIMIT {_SORTED_ROWS})"
+    return bool(session.row(query, logged=False)[0] <= 2)
+
+
 def _reread(plan: Plan, side: str, tests: list[str]) -> list[str]:
     return [f"SELECT {plan.values} FROM {side} WHERE {test}" for test in tests]
 
 
-def _scattered(session: Session, plan: Plan, side: str, part: str, count: int) -> list[str]:
+def _scattered(session: Session, plan: Plan, side: str, part: str, count: int, row_bytes: float) -> list[str]:
     folder = session.folder / "parts" / side
     folder.parent.mkdir(exist_ok=True)
+    rows = min(max(int(_ROW_GROUPS_BYTES / (count * row_bytes)), 2048), 61_440)
+    session.run(f"SET partitioned_write_flush_threshold = {int(_BUFFER_BYTES / row_bytes) + 1}", logged=False)
     session.write(
-        f"SELECT {plan.values}, {part} AS part FROM {side}", folder, "COMPRESSION uncompressed, PARTITION_BY part"
+        f"SELECT {plan.values}, {part} AS part FROM {side}",
+        folder,
+        f"{_SCATTERING}, ROW_GROUP_SIZE {rows}, PARTITION_BY part",
     )
     found = (sorted((folder / f"part={number}").glob("*.parquet")) for number in range(count))
     return [f"FROM {parquet_scan(files)}" if files else f"SELECT {plan.values} FROM {side} LIMIT 0" for files in found]

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # Python, the libraries and DuckDB's own untracked buffers need room beside the engine's limit.
 _RESERVE = 200 * 2**20
-_ENGINE_SHARE = 0.72
+_ENGINE_SHARE = 0.85
 # A table of more values than this has the engine to itself. Smaller ones run side by side.
 _LARGE = 2_000_000
 _MOST_AT_ONCE = 8

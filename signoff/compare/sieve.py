@@ -16,8 +16,9 @@ from signoff.compare.session import Session, all_of, any_of, listed
 SMALL_TABLE = 20_000
 
 # The share of the engine's memory that one range's hash table may fill, and what each row adds to its values.
-_FILL = 0.55
+_FILL = 0.8
 _ROW_OVERHEAD = 56
+_MOST_BITS = 2**28
 _WIDTHS = {"BOOLEAN": 1, "INTEGER": 4, "DATE": 4, "VARCHAR": 16, "BLOB": 16, "UUID": 16}
 
 
@@ -29,9 +30,10 @@ class Residue:
 
 def sift(session: Session, plan: Plan, source: str, target: str, memory: int, tell: Callable[[str], None]) -> Residue:
     rows = max(session.count(source), session.count(target))
-    count = parts_needed(rows * _row_bytes(session, plan, source, target), memory)
+    width = _row_bytes(session, plan, source, target)
+    count = parts_needed(rows * width, memory)
     parts: list[tuple[str, str]] = []
-    for number, sides in enumerate(divide(session, plan, source, target, count), 1):
+    for number, sides in enumerate(divide(session, plan, source, target, count, width), 1):
         tell(f"comparing rows, part {number} of {count}")
         parts.append(_keyed(session, plan, *sides) if plan.key else _keyless(session, plan, *sides))
     sources, targets = (" UNION ALL ".join(queries) for queries in zip(*parts, strict=True))
@@ -58,15 +60,31 @@ def _row_bytes(session: Session, plan: Plan, source: str, target: str) -> float:
 
 
 def _keyed(session: Session, plan: Plan, source: str, target: str) -> tuple[str, str]:
-    keys = listed(column.normal().sql for column in plan.key)
-    repeats = f"SELECT 1 FROM {source} WHERE {plan.has_key()} GROUP BY {keys} HAVING count(*) > 1 LIMIT 1"
+    rows, unique = _count_and_check(session, plan, source)
     # With no key twice in the source, the join cannot multiply rows.
-    if not session.run(repeats):
+    if unique:
         changed = session.table("changed", _changed_rows(plan, source, target))
-        if _pairs_were_unique(session, plan, changed, session.count(source) - session.count(target)):
+        if _pairs_were_unique(session, plan, changed, rows - session.count(target)):
             return _side_of(plan, changed, "s"), _side_of(plan, changed, "t")
         session.drop(changed)
     return _with_repeats(session, plan, source, target)
+
+
+def _count_and_check(session: Session, plan: Plan, side: str) -> tuple[int, bool]:
+    """Its rows, and whether no key stands twice."""
+    first = plan.key[0].normal()
+    if len(plan.key) == 1 and first.store in ("INTEGER", "BIGINT"):
+        rows, known, low, high = session.row(
+            f"SELECT count(*), count({first.sql}), min({first.sql}), max({first.sql}) FROM {side}"
+        )
+        if known == rows > 0 and high - low < min(_MOST_BITS, 64 * rows):
+            # A bit for each number is ten times quicker than a hash table. The ends are row values.
+            bits = f"bit_count(bitstring_agg({first.sql}, {low}::{first.store}, {high}::{first.store}))"
+            return rows, session.row(f"SELECT {bits} FROM {side}", logged=False)[0] == rows
+    keys = listed(column.normal().sql for column in plan.key)
+    groups = f"SELECT count(*) AS copies, bool_and({plan.has_key()}) AS keyed FROM {side} GROUP BY {keys}"
+    rows, repeated = session.row(f"SELECT coalesce(sum(copies), 0), bool_or(keyed AND copies > 1) FROM ({groups})")
+    return rows, not repeated
 
 
 def _selection(plan: Plan, side: str, prefix: str) -> str:

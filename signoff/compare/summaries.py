@@ -4,6 +4,7 @@ Summaries add up, so a table's follows from its partitions', and the target's fr
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
@@ -62,12 +63,18 @@ class Summary(Model):
 
 def summarize(session: Session, columns: Sequence[Compared], content: Mapping[str, Typed], relation: str) -> Summary:
     """Read the relation once."""
-    selection = [f"{column.normal().sql} AS n{column.number}" for column in columns]
-    questions = ["count(*)", *(_questions(column.normal().at(f"n{column.number}")) for column in columns)]
+    # A float's text is dear, and both its sum and the digest need it.
+    floats = {column.value.sql: f"{column.value.sql}_text" for column in columns if column.normal().store == "DOUBLE"}
+    spelt = listed(["*", *(f"float_text({name}) AS {text}" for name, text in floats.items())])
+    selection = [*floats.values(), *(f"{column.normal().sql} AS n{column.number}" for column in columns)]
+    normals = (replace(c.normal(), sql=f"n{c.number}", known_text=floats.get(c.value.sql)) for c in columns)
+    questions = ["count(*)", *map(_questions, normals)]
     if content:
-        selection.append(f"sha256({row_text(content[name] for name in in_order(content))}) AS digest")
+        values = (replace(content[name], known_text=floats.get(content[name].sql)) for name in in_order(content))
+        selection.append(f"sha256({row_text(values)}) AS digest")
         questions += lane_sums("digest")
-    rows, *answers = session.row(f"SELECT {listed(questions)} FROM (SELECT {listed(selection) or 1} FROM {relation})")
+    read = f"SELECT {listed(selection) or 1} FROM (SELECT {spelt} FROM {relation})"
+    rows, *answers = session.row(f"SELECT {listed(questions)} FROM ({read})")
     tallies = (_tally(column, answer) for column, answer in zip(columns, answers, strict=False))
     return Summary(rows=rows, lanes=tuple(answers[len(columns) :]), columns=tuple(tallies))
 

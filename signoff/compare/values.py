@@ -31,6 +31,10 @@ class Typed:
     sql: str
     type: ColumnType
     store: str = "VARCHAR"
+    known_text: str | None = None
+    """SQL for its canonical text, where that has been worked out already."""
+    plain: str | None = None
+    """For a spelt value, SQL for the plain text that it was read from."""
 
     @property
     def spelt(self) -> bool:
@@ -49,16 +53,16 @@ class Typed:
 
     def at(self, sql: str) -> "Typed":
         """The same kind of value, found elsewhere."""
-        return replace(self, sql=sql)
+        return replace(self, sql=sql, known_text=None, plain=None)
 
     def cast(self, store: str) -> "Typed":
-        return self if store == self.store else replace(self, sql=f"({self.sql})::{store}", store=store)
+        return self if store == self.store else Typed(f"({self.sql})::{store}", self.type, store)
 
     @property
     def text(self) -> str:
         """SQL for the canonical text."""
-        if self.store == "VARCHAR":
-            return self.sql
+        if self.store == "VARCHAR" or self.known_text:
+            return self.known_text or self.sql
         if self.store == "DOUBLE":
             return f"float_text({self.sql})"
         if self.store == "BLOB":
@@ -111,7 +115,11 @@ def read(plain: str, column_type: ColumnType, raw: str | None = None) -> Typed:
     """Read plain text as a type. Where it does not fit, the `raw` text that it came from is kept as a misfit."""
     if column_type == "text":
         return Typed(plain, "text")
-    return Typed(f"coalesce({fitting(plain, column_type)}, '!' || {raw or plain})", column_type)
+    return Typed(
+        f"coalesce({fitting(plain, column_type)}, '!' || {raw or plain})",
+        column_type,
+        plain=plain if raw in (None, plain) else None,
+    )
 
 
 def fitting(plain: str, column_type: ColumnType) -> str:
