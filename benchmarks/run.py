@@ -123,6 +123,18 @@ class Bench:
         }
         self.race(f"A second run, {self.rows:,} rows in 100 files a side", runners)
 
+    def spark(self):
+        tables = orders(self.root, self.rows // 2)
+        files = tables.file("source"), tables.file("target")
+        on_spark = partial(
+            Tools(self.root, "signoff-spark").diff, *files, tables.key, "--engine", "spark", "--memory", "6GiB"
+        )
+        self.race(
+            f"Spark's local master, {self.rows // 2:,} rows",
+            {"signoff diff": self.diff(tables), "signoff diff on Spark": (on_spark, tables.answer)},
+            1,
+        )
+
     def start(self):
         project = self.tools.project(orders(self.root, 10_000))
         self.tools.run(project)
@@ -136,7 +148,7 @@ class Bench:
         )
 
 
-WORKS = ("parquet", "postgres", "shapes", "different", "rerun", "start", "growth")
+WORKS = ("parquet", "postgres", "shapes", "different", "rerun", "start", "spark", "growth")
 
 
 def main():

@@ -17,6 +17,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 REQUIREMENTS = {
     "signoff": ["--reinstall-package", "signoff", f"{HERE.parent}[postgres]", f"duckdb=={version('duckdb')}"],
+    "signoff-spark": ["--reinstall-package", "signoff", f"{HERE.parent}[spark]"],
     "duckdb": [f"duckdb=={version('duckdb')}"],
     "datacompy": ["datacompy==1.1.0", "polars"],
     "reladiff": ["reladiff[postgresql]==0.6.0"],
@@ -92,6 +93,7 @@ def installed(root, tool):
 @dataclass(frozen=True)
 class Tools:
     root: Path
+    ours: str = "signoff"
 
     def script(self, tool, tables):
         python = installed(self.root, tool) / "python"
@@ -99,7 +101,7 @@ class Tools:
 
     def signoff(self, *arguments, read=_our_answer, cwd=None):
         secrets = {"SIGNOFF_HOME": str(self.root / "keys"), "SIGNOFF_PASSPHRASE": "only for the benchmark"}
-        command = [installed(self.root, "signoff") / "signoff", *arguments]
+        command = [installed(self.root, self.ours) / "signoff", *arguments]
         return measure(command, read, cwd, TMPDIR=str(self.root), **secrets)
 
     def diff(self, source, target, key, *options):

@@ -72,7 +72,9 @@ def draft(
 
 @app.command()
 def check(contracts: ContractsArgument = None, as_json: JsonOption = False) -> None:
-    """Validate contracts and try their examples, without reading data.
+    """Validate contracts without reading data.
+
+    It also tries each transform's examples.
 
     \b
     Example:

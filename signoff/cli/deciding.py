@@ -37,7 +37,7 @@ def explain(
 
     project = options.current_project()
     written = workflow.explain(project, options.signer(project, as_), run, cause, resolution)
-    options.conclude(project, f"Explained run {run}.", written, commit=commit, as_json=as_json)
+    options.conclude(project, f"Recorded the cause and resolution for {run}.", written, commit=commit, as_json=as_json)
 
 
 @own.command()

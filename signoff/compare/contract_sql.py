@@ -31,8 +31,17 @@ def parse(sql: str, what: str, *, subqueries: bool = False) -> exp.Expr:
     tree = parse_expression(sql, "duckdb", what)
     if not subqueries and tree.find(exp.Query):
         raise SignoffError(f"{what} holds a subquery", "It can read only the row's own columns.")
+    return vetted(tree, what)
+
+
+def vetted(tree: exp.Expr, what: str) -> exp.Expr:
     if tree.find(*_UNSTEADY):
         raise SignoffError(f"{what} draws random values", "A check must give the same answer each time.")
+    if tree.find(exp.Pivot):
+        raise SignoffError(f"{what} has a PIVOT, which would put row values into column names", "Use GROUP BY.")
+    # The parser cannot tell the columns in such a chain from a schema's name.
+    if any(isinstance(dot.expression, exp.Func) for dot in tree.find_all(exp.Dot)):
+        raise SignoffError(f"{what} chains functions with dots", "Write `upper(name)`, not `name.upper()`.")
     return tree
 
 

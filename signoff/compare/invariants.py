@@ -6,7 +6,7 @@ from contextlib import suppress
 import duckdb
 from sqlglot import exp
 
-from signoff.compare.contract_sql import TOO_WIDE, by_name, columns_of, expose, parse, refuse_long_products
+from signoff.compare.contract_sql import TOO_WIDE, by_name, columns_of, expose, parse, refuse_long_products, vetted
 from signoff.compare.exact_sql import compute_exactly, written
 from signoff.compare.found import Elsewhere, Found, KeyPart, stated
 from signoff.compare.plan import Plan
@@ -27,10 +27,7 @@ def parsed(invariant: Invariant) -> exp.Expr | None:
     what = f"invariant `{invariant.id}`"
     if invariant.holds:
         return parse(invariant.holds, what, subqueries=True)
-    tree = parse_query(invariant.query, "duckdb", what) if invariant.query else None
-    if tree and tree.find(exp.Pivot):
-        raise SignoffError(f"{what} has a PIVOT, which would put row values into column names", "Use GROUP BY.")
-    return tree
+    return vetted(parse_query(invariant.query, "duckdb", what), what) if invariant.query else None
 
 
 def violations(

@@ -168,12 +168,12 @@ def _constants(session: Session, source: Typed, target: Typed, rows: str) -> Ite
 
 
 def _shift(test: str, seconds: Decimal, column_type: str) -> _Cause:
-    unit, size = next(
-        (unit, size)
-        for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
-        if not seconds % size or size == 1
-    )
-    amount = f"{'+' if seconds > 0 else ''}{number_text(seconds / size)} {unit}{'' if abs(seconds) == size else 's'}"
+    rest, parts = abs(seconds), []
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
+        count, rest = divmod(rest, size) if size > 1 else (rest, rest)
+        if count:
+            parts.append(f"{number_text(count)} {unit}{'' if count == 1 else 's'}")
+    amount = ("+" if seconds > 0 else "-") + " ".join(parts or ["less than a microsecond"])
     if column_type != "date" and seconds and not seconds % 900 and abs(seconds) <= _MOST_SHIFT:
         return _Cause("time_shift", test, "are shifted as by a time zone", "timezone: ..., or an expression", amount)
     return _Cause("offset", test, "are shifted by a constant time", "an expression", amount)

@@ -28,7 +28,7 @@ def load(sides, kind, rows):
             "timestamp",
             [(f"'2026-01-0{d} 10:00'", f"'2026-01-0{d} 04:30'") for d in (1, 2)],
             "time_shift",
-            "-330 minutes",
+            "-5 hours 30 minutes",
             None,
         ),
         (

@@ -239,6 +239,7 @@ def test_examples(rule, example, holds):
         {"columns": {"v": {"expression": "(SELECT content FROM read_text('x'))"}}},
         {"columns": {"v": {"expression": "1; DROP TABLE t"}}},
         {"columns": {"v": {"expression": "v + random()"}}},
+        {"columns": {"v": {"expression": "v.upper()"}}},
         {"invariants": [{"id": "i", "query": "SELECT * FROM 'other.parquet'"}]},
         {"invariants": [{"id": "i", "query": "WITH x AS (DELETE FROM orders RETURNING *) SELECT * FROM x"}]},
         {"invariants": [{"id": "i", "holds": "id IN (SELECT id FROM t1_source)"}]},

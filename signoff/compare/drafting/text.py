@@ -42,7 +42,7 @@ def contract_text(proposal: Proposal, contract_id: str, source: str, target: str
         f"target: {_scalar(target)}",
         "snapshot:",
         "  kind: frozen  # The source must not change between runs. Otherwise: live, or watermark.",
-        "  label: The source as the first official run finds it",
+        "  # label: Books closed on ...  # How readers know this state of the source.",
     ]
     for role, names in proposal.alone.items():
         if names:

@@ -4,6 +4,7 @@ Spark compares values, not digests. What differs comes back through the work fol
 folder and the data under the same paths as this process.
 """
 
+import os
 import re
 import threading
 import time
@@ -57,6 +58,8 @@ class SparkEngine:
         else:
             own = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.log.level": "OFF"}
             if url == "spark":
+                os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+                own |= {"spark.sql.shuffle.partitions": str(8 * (os.cpu_count() or 1))}
                 own |= {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
                 own |= {"spark.driver.memory": f"{memory // 2**20}m", "spark.local.dir": str(work / "spark")}
             builder = builder.appName("signoff").master("local[*]" if url == "spark" else url).config(map=own)
@@ -210,7 +213,10 @@ class _Sifting:
             "NOT bool_or(odd) OVER alike",
         ]
         if plan.key:
-            tests += ["count(*) OVER alike = 2", f"min(struct({values})) OVER alike = max(struct({values})) OVER alike"]
+            tests += [
+                "count(*) OVER alike = 2",
+                f"first(struct({values})) OVER alike = last(struct({values})) OVER alike",
+            ]
             tests += [] if plan.table.null_keys == "match" else [f"{part} IS NOT NULL" for part in parts]
         lost = any_odd(self.served[column.number] for column in plan.key if column.steps)
         window = f"WINDOW alike AS (PARTITION BY {listed(parts) or values})"

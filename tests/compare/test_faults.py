@@ -1,0 +1,42 @@
+"""The command, as a process of its own, when the machine lets it down."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+
+import duckdb
+
+
+def test_a_full_disk_is_an_error_and_leaves_no_work_files(tmp_path):
+    work = tmp_path / "work"
+    work.mkdir()
+    for side in ("source", "target"):
+        duckdb.sql(f"SELECT range AS id, sha256(range || '{side}') AS v FROM range(2000000)").write_parquet(
+            str(tmp_path / f"{side}.parquet")
+        )
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "signoff",
+            "diff",
+            "source.parquet",
+            "target.parquet",
+            "--key",
+            "id",
+            "--memory",
+            "512MiB",
+            "--json",
+        ],
+        cwd=tmp_path,
+        env=os.environ | {"TMPDIR": str(work)},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20)),
+        capture_output=True,
+        text=True,
+    )
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["verdict"], result["coverage"]) == (2, "error", "none")
+    assert "disk" in result["error"]
+    assert list(work.iterdir()) == []
