@@ -49,7 +49,7 @@ def test_the_schema_takes_the_examples_and_refuses_a_typo():
 
 def test_the_references_contract_runs(tmp_path):
     source = "OrderId int, AmountCents int, StatusCode text, FirstName text, LastName text, "
-        "BookedAt timestamp, Weight double"
+    source += "BookedAt timestamp, Weight double"
     target = "order_id int, amount decimal(9,2), status text, customer text, booked_at timestamptz, weight double"
     write(
         tmp_path / "source",
