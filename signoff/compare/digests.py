@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from signoff.canonical import canonical_json, sha256
-from signoff.compare.session import listed
 from signoff.compare.values import Typed
 from signoff.contract.names import fold
 
@@ -13,15 +12,17 @@ LANES = 4
 
 def row_text(values: Iterable[Typed]) -> str:
     """SQL for a text that two rows share only if all their values are equal."""
-    return f"concat_ws('|', {listed(map(_field, values))})"
+    fields = ", '|', ".join(map(_field, values))
+    return f"concat({fields})"
 
 
 def _field(value: Typed) -> str:
     text = value.text
-    if value.store == "VARCHAR":
-        escaped = f"replace(replace({text}, '%', '%25'), '|', '%7C')"
-        text = f"CASE WHEN contains({text}, '%') OR contains({text}, '|') THEN {escaped} ELSE {text} END"
-    return f"coalesce({text}, '%00')"
+    if value.store != "VARCHAR":
+        return f"coalesce({text}, '%00')"
+    special = f"contains({text}, '%') OR contains({text}, '|')"
+    escaped = f"replace(replace({text}, '%', '%25'), '|', '%7C')"
+    return f"CASE WHEN {text} IS NULL THEN '%00' WHEN {special} THEN {escaped} ELSE {text} END"
 
 
 def in_order(content: Iterable[str]) -> list[str]:

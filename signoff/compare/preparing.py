@@ -20,7 +20,7 @@ from signoff.contract.names import fold
 from signoff.contract.tables import Role, Table, step_fits
 from signoff.errors import SignoffError
 from signoff.evidence.findings import Difference, Finding
-from signoff.sources.duck import blaming, parquet_scan
+from signoff.sources.duck import blaming, parquet_scan, row_groups
 
 # A staged column, at most widened.
 _AS_STAGED = re.compile(r"\(?r(\d+)(\)::(BIGINT|DECIMAL\(\d+,\d+\)))?")
@@ -92,7 +92,7 @@ def _worked_out(
     query = f"SELECT {listed(f'{sql} AS {name}' for sql, name in names.items())} FROM {side.relation}"
     path = session.folder / f"{side.role}-typed.parquet"
     with blaming(f"the {side.role}'s values could not be transformed", "Check the column's `expression`."):
-        session.write(query, path)
+        session.write(query, path, f"COMPRESSION snappy, {row_groups(len(names))}")
     relation = session.view(f"{side.role}_typed", f"FROM {parquet_scan([path])}", logged=False)
     session.log.append(f"CREATE TABLE {relation} AS {query}")
     places = {origin: value.at(names[value.sql]) for origin, value in places.items()}

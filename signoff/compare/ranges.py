@@ -12,6 +12,8 @@ from signoff.sources.duck import literal, parquet_scan
 # Up to this many parts, reading a side again for each is quicker than writing it out in parts.
 MOST_REREADS = 5
 
+# A join has no room for two row groups of rows this wide, so they are first written out in smaller ones.
+_WIDE_ROW = 1500
 _SAMPLE_ROWS = 200_000
 _SORTED_ROWS = 2048
 # The files are read once, so no work goes into making them small.
@@ -40,10 +42,14 @@ def divide(
         # This hash only sends rows to a part, where their values are compared.
         part = f"hash({listed(column.normal().sql for column in plan.identity)}) % {count}"
         tests = [f"{part} = {number}" for number in range(count)]
+
+    def is_reread(side: str) -> bool:
+        if row_bytes > _WIDE_ROW:
+            return False
+        return count <= MOST_REREADS or (bool(bounds) and not plan.key[0].steps and _is_sorted(session, side, part))
+
     sides = [
-        _reread(plan, side, tests)
-        if count <= MOST_REREADS or (bounds and not plan.key[0].steps and _is_sorted(session, side, part))
-        else _scattered(session, plan, side, part, count, row_bytes)
+        _reread(plan, side, tests) if is_reread(side) else _scattered(session, plan, side, part, count, row_bytes)
         for side in (source, target)
     ]
     for queries in zip(*sides, strict=True):

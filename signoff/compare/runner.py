@@ -1,14 +1,14 @@
 """Compare all of a contract's tables. A fault in one does not stop the others."""
 
-import os
 import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from signoff.canonical import sha256
+from signoff.compare.budget import engine_memory, fitted_to, tables_at_once
 from signoff.compare.checking import check_trees
 from signoff.compare.job import Job, Progress
 from signoff.compare.options import check_engine
@@ -27,12 +27,8 @@ from signoff.sources.duck import Database, blaming
 if TYPE_CHECKING:
     from signoff.compare.pushdown.spark import SparkEngine
 
-# Python, the libraries and DuckDB's own untracked buffers need room beside the engine's limit.
-_RESERVE = 200 * 2**20
-_ENGINE_SHARE = 0.85
 # A table of more values than this has the engine to itself. Smaller ones run side by side.
 _LARGE = 2_000_000
-_MOST_AT_ONCE = 8
 
 
 @dataclass
@@ -68,7 +64,7 @@ class _Runner:
         self.spark = spark
         self.works = [_Work(number, table) for number, table in enumerate(job.contract.tables, 1)]
         self.mentioned = mentioned_names(job.contract, check_trees(job.contract))
-        self.memory = int(max(job.memory - _RESERVE, _RESERVE) * _ENGINE_SHARE)
+        self.memory = engine_memory(job.memory)
         self.sessions: list[Session] = []
         self.closing = ExitStack()
         self.stopping = False
@@ -83,7 +79,7 @@ class _Runner:
         with open_engine(job.work, self.memory, [file for side in sides for file in side.files]) as db:
             self.each(lambda work: self.prepare(db, work))
             plans = {work.table.id: work.run.plan if work.run else None for work in self.works}
-            self.each(lambda work: self.judge(work, plans))
+            self.each(lambda work: self.judge(db, work, plans))
         tables = tuple(work.result for work in self.works if work.result)
         assert len(tables) == len(self.works)
         comparison = Comparison(
@@ -117,7 +113,7 @@ class _Runner:
 
         pending = [work for work in self.works if work.result is None]
         small, large = ([work for work in pending if work.is_large == size] for size in (False, True))
-        for chosen, at_once in ((small, min(os.cpu_count() or 1, _MOST_AT_ONCE)), (large, 1)):
+        for chosen, at_once in ((small, tables_at_once(self.memory)), (large, 1)):
             pool = ThreadPoolExecutor(at_once)
             try:
                 list(pool.map(attempt, chosen))
@@ -156,22 +152,31 @@ class _Runner:
         self.teller(work)("reading the values' types")
         session = Session(db, f"t{work.number}", work.described.folder)
         self.sessions.append(session)
-        work.run = TableRun(self.job, session, work.described, work.arrived, self.mentioned, self.teller(work))
+        with self.room(db, work):
+            work.run = TableRun(self.job, session, work.described, work.arrived, self.mentioned, self.teller(work))
 
-    def judge(self, work: _Work, plans: Mapping[str, Plan | None]) -> None:
+    def judge(self, db: Database, work: _Work, plans: Mapping[str, Plan | None]) -> None:
         assert work.run
         run = work.run
         try:
-            result = run.judge(run.plan, self.sift(run, run.plan), plans, self.memory) if run.plan else run.unjudged()
+            with self.room(db, work) as memory:
+                plan = run.plan
+                result = run.judge(plan, self.sift(run, plan, memory), plans, memory) if plan else run.unjudged()
         finally:
             run.session.release()
         run.arrived.refuse_changed_files()
         work.result = result
 
-    def sift(self, run: TableRun, plan: Plan) -> Sifted:
+    def room(self, db: Database, work: _Work) -> AbstractContextManager[int]:
+        """The memory for the table's own work."""
+        if not (work.is_large and work.arrived):
+            return nullcontext(self.memory)
+        return fitted_to(db, [file for side in work.arrived.staged.values() for file in side.files], self.memory)
+
+    def sift(self, run: TableRun, plan: Plan, memory: int) -> Sifted:
         job, summaries = self.job, self.job.summarize or plan.table.tier != "critical"
         if run.arrived.stayed:
-            sifted = sift_rows(run.session, plan, self.memory, run.tell, summaries=summaries)
+            sifted = sift_rows(run.session, plan, memory, run.tell, summaries=summaries)
             return sifted.with_stayed(plan, run.arrived.stayed)
         if self.spark:
             return self.spark.sift(run.session, plan, run.tell, summaries=summaries)
@@ -179,8 +184,8 @@ class _Runner:
             tables = job.earlier.tables if job.earlier else ()
             earlier = [part for table in tables if table.id == plan.table.id for part in table.partitions]
             store = job.store / sha256(plan.table.id.encode())[:16]
-            return Rerun(run.session, plan, store, earlier, self.memory, run.tell).sift()
-        return sift_rows(run.session, plan, self.memory, run.tell, summaries=summaries)
+            return Rerun(run.session, plan, store, earlier, memory, run.tell).sift()
+        return sift_rows(run.session, plan, memory, run.tell, summaries=summaries)
 
 
 def _failure(table: Table, error: SignoffError) -> TableResult:

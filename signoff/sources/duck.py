@@ -34,6 +34,11 @@ def parquet_scan(files: Iterable[Path]) -> str:
     return f"read_parquet([{paths}], hive_partitioning = false)"
 
 
+def row_groups(columns: int) -> str:
+    """An option for writing Parquet. Each thread holds a row group, so wide ones must be short."""
+    return f"ROW_GROUP_SIZE {min(max(1_500_000 // columns, 2048), 122_880)}"
+
+
 def connect(work: Path, memory: int, readable: Iterable[Path] = ()) -> Database:
     """Open a database that spills into `work` and reaches nothing outside it but the `readable` files."""
     db = duckdb.connect(

@@ -1,13 +1,17 @@
 """Describe and stage whatever DuckDB can select, less the excluded rows."""
 
+import os
 from collections.abc import Callable
 
 from signoff.contract.tables import Exclusion
 from signoff.errors import SignoffError
-from signoff.sources.duck import Database, blaming, literal, quote
+from signoff.sources.duck import Database, blaming, literal, quote, row_groups
 from signoff.sources.duck_types import column_of, delivered
-from signoff.sources.source import Column, Request, Staged
+from signoff.sources.source import QUERY_SHARES, Column, Request, Staged
 from signoff.sources.statements import parse_expression
+
+# What a thread holds of a row group that it reads, and of one that it writes.
+_THREAD_BYTES, _COLUMN_BYTES = 64 * 2**20, 3 * 2**20
 
 
 def create_view(db: Database, name: str, query: str) -> str:
@@ -49,7 +53,10 @@ def stage_rows(db: Database, rows: str, request: Request, rewrite: Callable[[str
             with blaming("an exclusion cannot be evaluated", "Correct its `where`."):
                 counts = dict(db.execute(f"SELECT {first_match}, count(*) FROM {rows} GROUP BY 1").fetchall())
             select += f" WHERE {first_match} IS NULL"
-        [(copied,)] = db.execute(f"COPY ({select}) TO {literal(file)} (FORMAT parquet, USE_TMP_FILE false)").fetchall()
+        threads = request.memory * QUERY_SHARES // (_THREAD_BYTES + _COLUMN_BYTES * len(kept))
+        db.execute(f"SET threads = {max(min(threads, os.cpu_count() or 1), 1)}")
+        options = f"FORMAT parquet, USE_TMP_FILE false, {row_groups(len(kept) or 1)}"
+        [(copied,)] = db.execute(f"COPY ({select}) TO {literal(file)} ({options})").fetchall()
     if request.exclusions and copied != counts.get(None, 0):
         raise SignoffError(
             "the rows or their exclusions changed between two readings", "Use no random values in contract SQL."

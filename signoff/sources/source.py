@@ -14,6 +14,9 @@ from signoff.contract.base import ColumnType
 from signoff.contract.tables import Exclusion, Relation
 from signoff.evidence.reading import Identity, Partition
 
+# How many times `Request.memory` a query may take that runs alone.
+QUERY_SHARES = 5
+
 
 @dataclass(frozen=True)
 class Column:

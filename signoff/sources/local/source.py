@@ -1,5 +1,6 @@
 """A data file, or a folder of them, as a connection."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +15,10 @@ from signoff.errors import SignoffError
 from signoff.evidence.reading import Identity
 from signoff.sources.duck import Database, connect
 from signoff.sources.local.catalog import Catalog
-from signoff.sources.source import Description, Request, Source, Staged
+from signoff.sources.source import QUERY_SHARES, Description, Request, Source, Staged
+
+# A query uses every core by itself, and so can have the memory that several would share.
+_ONE_QUERY = threading.Lock()
 
 
 class LocalFiles(Source):
@@ -84,7 +88,8 @@ class LocalFiles(Source):
 
     @contextmanager
     def _database(self, request: Request, readable: list[Path]) -> Iterator[Database]:
-        with connect(request.folder, request.memory, readable) as db:
+        with _ONE_QUERY, connect(request.folder, request.memory * QUERY_SHARES, readable) as db:
+            request.progress(0)
             self._running.add(db)
             try:
                 yield db
