@@ -14,6 +14,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
+from sqlglot import exp
+
 from signoff import __version__
 from signoff.canonical import canonical_json, sha256
 from signoff.compare import sieve
@@ -31,6 +33,14 @@ from signoff.sources.duck import parquet_scan
 _SMALL_PART = 300_000
 # A result is worth keeping while at most one row in this many differs.
 _SPARSE = 10
+_MAY_READ_THE_CLOCK = (
+    exp.CurrentDate,
+    exp.CurrentTime,
+    exp.CurrentTimestamp,
+    exp.Localtime,
+    exp.Localtimestamp,
+    exp.Anonymous,
+)
 _SUMMARY = "summary.json"
 
 
@@ -67,7 +77,10 @@ class Rerun:
     def suits(session: Session, plan: Plan) -> bool:
         sides = [plan.sides[side] for side in SIDES]
         divisible = plan.table.tier == "critical" and all(side.over for side in sides)
-        return divisible and session.count(sides[0].relation) > sieve.SMALL_TABLE
+        # An expression that reads the clock gives another result on the same bytes.
+        expressions = (column.pair.expression for column in plan.columns)
+        steady = not any(tree and tree.find(*_MAY_READ_THE_CLOCK) for tree in expressions)
+        return divisible and steady and session.count(sides[0].relation) > sieve.SMALL_TABLE
 
     def sift(self) -> Sifted:
         self.tell("taking the files' digests")

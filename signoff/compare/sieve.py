@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from signoff.compare.plan import Plan
 from signoff.compare.ranges import divide
 from signoff.compare.session import Session, all_of, any_of, listed
+from signoff.errors import SignoffError
 
 # Below this, the extra statements cost more than they save.
 SMALL_TABLE = 20_000
@@ -29,13 +30,18 @@ class Residue:
 
 
 def sift(session: Session, plan: Plan, source: str, target: str, memory: int, tell: Callable[[str], None]) -> Residue:
-    rows = max(session.count(source), session.count(target))
+    sizes = session.count(source), session.count(target)
     width = _row_bytes(session, plan, source, target)
-    count = parts_needed(rows * width, memory)
-    parts: list[tuple[str, str]] = []
+    count = parts_needed(max(sizes) * width, memory)
+    parts, seen = [], []
     for number, sides in enumerate(divide(session, plan, source, target, count, width), 1):
         tell(f"comparing rows, part {number} of {count}")
-        parts.append(_keyed(session, plan, *sides) if plan.key else _keyless(session, plan, *sides))
+        rows = sizes if count == 1 else (session.count(sides[0]), session.count(sides[1]))
+        parts.append(_keyed(session, plan, *sides, rows[0] - rows[1]) if plan.key else _keyless(session, plan, *sides))
+        seen.append(rows)
+    # A row that is in no part would count as the same on both sides.
+    if tuple(map(sum, zip(*seen, strict=True))) != sizes:
+        raise SignoffError("the table's parts do not add up to it", "Keep other programs out of the work folder.")
     sources, targets = (" UNION ALL ".join(queries) for queries in zip(*parts, strict=True))
     return Residue(
         session.view("source_residue", sources, logged=False), session.view("target_residue", targets, logged=False)
@@ -59,19 +65,18 @@ def _row_bytes(session: Session, plan: Plan, source: str, target: str) -> float:
     return float(_ROW_OVERHEAD + fixed + (varying or 0))
 
 
-def _keyed(session: Session, plan: Plan, source: str, target: str) -> tuple[str, str]:
-    rows, unique = _count_and_check(session, plan, source)
+def _keyed(session: Session, plan: Plan, source: str, target: str, surplus: int) -> tuple[str, str]:
+    """`surplus` is how many more rows the source has."""
     # With no key twice in the source, the join cannot multiply rows.
-    if unique:
+    if _has_unique_keys(session, plan, source):
         changed = session.table("changed", _changed_rows(plan, source, target))
-        if _pairs_were_unique(session, plan, changed, rows - session.count(target)):
+        if _pairs_were_unique(session, plan, changed, surplus):
             return _side_of(plan, changed, "s"), _side_of(plan, changed, "t")
         session.drop(changed)
     return _with_repeats(session, plan, source, target)
 
 
-def _count_and_check(session: Session, plan: Plan, side: str) -> tuple[int, bool]:
-    """Its rows, and whether no key stands twice."""
+def _has_unique_keys(session: Session, plan: Plan, side: str) -> bool:
     first = plan.key[0].normal()
     if len(plan.key) == 1 and first.store in ("INTEGER", "BIGINT"):
         rows, known, low, high = session.row(
@@ -80,11 +85,9 @@ def _count_and_check(session: Session, plan: Plan, side: str) -> tuple[int, bool
         if known == rows > 0 and high - low < min(_MOST_BITS, 64 * rows):
             # A bit for each number is ten times quicker than a hash table. The ends are row values.
             bits = f"bit_count(bitstring_agg({first.sql}, {low}::{first.store}, {high}::{first.store}))"
-            return rows, session.row(f"SELECT {bits} FROM {side}", logged=False)[0] == rows
+            return bool(session.row(f"SELECT {bits} FROM {side}", logged=False)[0] == rows)
     keys = listed(column.normal().sql for column in plan.key)
-    groups = f"SELECT count(*) AS copies, bool_and({plan.has_key()}) AS keyed FROM {side} GROUP BY {keys}"
-    rows, repeated = session.row(f"SELECT coalesce(sum(copies), 0), bool_or(keyed AND copies > 1) FROM ({groups})")
-    return rows, not repeated
+    return not session.run(f"SELECT 1 FROM {side} WHERE {plan.has_key()} GROUP BY {keys} HAVING count(*) > 1 LIMIT 1")
 
 
 def _selection(plan: Plan, side: str, prefix: str) -> str:

@@ -1,4 +1,4 @@
-"""The command, as a process of its own, when the machine lets it down."""
+"""When the machine lets the engine down."""
 
 import json
 import os
@@ -7,6 +7,8 @@ import subprocess
 import sys
 
 import duckdb
+
+from signoff.compare import sieve
 
 
 def test_a_full_disk_is_an_error_and_leaves_no_work_files(tmp_path):
@@ -40,3 +42,10 @@ def test_a_full_disk_is_an_error_and_leaves_no_work_files(tmp_path):
     assert (done.returncode, result["verdict"], result["coverage"]) == (2, "error", "none")
     assert "disk" in result["error"]
     assert list(work.iterdir()) == []
+
+
+def test_a_lost_part_is_an_error(sides, monkeypatch):
+    monkeypatch.setattr(sieve, "SMALL_TABLE", 0)
+    monkeypatch.setattr(sieve, "parts_needed", lambda *_: 2)
+    monkeypatch.setattr(sieve, "divide", lambda *given, real=sieve.divide: list(real(*given))[:1])
+    assert "do not add up" in sides.load("id int", "1 | 2 | 3 | 4", "1 | 2 | 3 | 5").attempt().error

@@ -196,3 +196,9 @@ def test_rows_travel_where_a_rule_cannot(tmp_path, postgres, table, named):
     assert pushed.sides["source"].method == "transfer"
     assert named in pushed.notes[0]
     assert pushed.counts == moved.counts
+
+
+def test_a_value_too_long_for_the_servers_functions_travels(tmp_path, mariadb):
+    [(packet,)] = mariadb.database().execute("SELECT @@max_allowed_packet")
+    urls = [load(mariadb, "id int, v longblob", f"1,repeat('{letter}', {packet * 2 // 3})") for letter in "ab"]
+    assert run(tmp_path, urls, "in_database").counts == {"value_mismatch": 1}

@@ -33,7 +33,7 @@ AUTO_ROWS = 20_000_000
 BUCKET_ROWS = 64
 _MOST_DIGITS = 5
 # Past this, the list of buckets is too long for one statement.
-_MOST_BUCKETS = 100_000
+_MOST_BUCKETS = 400_000
 _DIGEST_LENGTH = 64
 
 

@@ -32,7 +32,7 @@ class Unpushable(Exception):
 @dataclass(frozen=True)
 class Served:
     text: str
-    """SQL for the canonical text. For an odd value it is any text but NULL."""
+    """SQL for the canonical text. For an odd value it may be anything."""
     type: ColumnType
     odd: str | None = None
     """SQL that is true for an odd value."""

@@ -88,7 +88,7 @@ class ServerParty(Party):
             f"THEN {'NULL' if new is None else dialect.literal(new)}"
             for old, new in rule.map
         )
-        return Served(f"CASE {' '.join(cases)} ELSE {value.text} END", "text")
+        return Served(f"CASE {' '.join(cases)} ELSE {value.text} END", "text", value.odd)
 
     def _is(self, value: Served, text: str) -> str:
         # Some collations that compare bytes still ignore trailing blanks.

@@ -127,9 +127,11 @@ class MySQL(ServerDialect):
 
     def served(self, field: Field, column: str) -> Served | None:
         kind, text = field.column.type, f"CAST({field.sql} AS CHAR)"
+        # A string function whose result would outgrow a packet returns NULL, which would pass for a real one.
+        long = f"octet_length({column}) > @@max_allowed_packet / 10"
         match kind:
             case "text":
-                return Served(self.exactly(field.sql), kind)
+                return Served(self.exactly(field.sql), kind, long)
             case "uuid":
                 return Served(self.exactly(text), kind)
             case "integer" | "decimal":
@@ -146,7 +148,7 @@ class MySQL(ServerDialect):
             case "date" | "timestamp" | "timestamptz" | "time":
                 return self._moment(field, column)
             case "binary":
-                return Served(self.exactly(f"concat({self.literal(chr(92) + 'x')}, lower(hex({column})))"), kind)
+                return Served(self.exactly(f"concat({self.literal(chr(92) + 'x')}, lower(hex({column})))"), kind, long)
         return None
 
     def _moment(self, field: Field, column: str) -> Served | None:
