@@ -1,18 +1,18 @@
-"""Check the SQL of a contract as far as that can be done without data."""
+"""What can be told from a contract's SQL without data."""
 
 from collections.abc import Iterator
 
 from sqlglot import exp
 
-from signoff.compare.contract_sql import parse
-from signoff.compare.invariants import parsed
-from signoff.compare.measures import Formula
+from signoff.compare.judging.invariants import parsed
+from signoff.compare.judging.measures import Formula
+from signoff.compare.sql.contract_sql import columns_of, parse
 from signoff.contract.model import Contract
-from signoff.contract.names import require
+from signoff.contract.names import fold, require
 from signoff.sources.statements import tables_read
 
 
-def check_trees(contract: Contract) -> Iterator[exp.Expr]:
+def _check_trees(contract: Contract) -> Iterator[exp.Expr]:
     """The SQL of every measure and invariant."""
     for table in contract.tables:
         for formula in map(Formula, table.measures):
@@ -22,7 +22,7 @@ def check_trees(contract: Contract) -> Iterator[exp.Expr]:
 
 
 def check_sql(contract: Contract) -> None:
-    for tree in check_trees(contract):
+    for tree in _check_trees(contract):
         for read in tables_read(tree):
             require(read.name, (table.id for table in contract.tables), "table in this contract named")
     for table in contract.tables:
@@ -32,3 +32,14 @@ def check_sql(contract: Contract) -> None:
     for exception in contract.exceptions:
         if exception.where:
             parse(exception.where, f"the `where` of exception `{exception.id}`")
+
+
+def mentioned_names(contract: Contract) -> frozenset[str]:
+    """The folded names that checks may read. Such a column is staged even if it is ignored."""
+    names = {column.name for tree in _check_trees(contract) for column in columns_of(tree)}
+    for table in contract.tables:
+        names.update([table.watermark.column] if table.watermark else [])
+        for invariant in table.invariants:
+            if invariant.references:
+                names.update(invariant.references.columns, invariant.references.to or ())
+    return frozenset(map(fold, names))

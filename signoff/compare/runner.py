@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 
 from signoff.canonical import sha256
 from signoff.compare.budget import engine_memory, fitted_to, tables_at_once
-from signoff.compare.checking import check_trees
+from signoff.compare.checking import mentioned_names
 from signoff.compare.job import Job, Progress
 from signoff.compare.options import check_engine
-from signoff.compare.pairing import mentioned_names
-from signoff.compare.plan import Plan
-from signoff.compare.reruns import Rerun
-from signoff.compare.session import ENGINE, Session, open_engine
-from signoff.compare.sifting import Sifted, sift_rows
+from signoff.compare.planning.plan import Plan
+from signoff.compare.scanning.reruns import Rerun
+from signoff.compare.scanning.sifting import Sifted, sift_rows
+from signoff.compare.sql.session import ENGINE, Session, open_engine
 from signoff.compare.staging import Arrived, Described, Sources, describe, opened_sources, requests, stage
 from signoff.compare.table_run import TableRun
 from signoff.contract.tables import Table
@@ -63,7 +62,7 @@ class _Runner:
         self.job = job
         self.spark = spark
         self.works = [_Work(number, table) for number, table in enumerate(job.contract.tables, 1)]
-        self.mentioned = mentioned_names(job.contract, check_trees(job.contract))
+        self.mentioned = mentioned_names(job.contract)
         self.memory = engine_memory(job.memory)
         self.sessions: list[Session] = []
         self.closing = ExitStack()

@@ -4,24 +4,24 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from signoff.compare import guards
-from signoff.compare.boundary import Bounded, bound, mark_lagging
-from signoff.compare.business import BusinessChecks, corrections
-from signoff.compare.digests import fingerprint
-from signoff.compare.excepting import apply_exception
-from signoff.compare.found import Found, stated
-from signoff.compare.gathering import Gathered, gather, write_parts
 from signoff.compare.job import Job
-from signoff.compare.patterns import diagnose_rows
-from signoff.compare.plan import Plan
-from signoff.compare.preparing import prepare
-from signoff.compare.row_counts import absorption, count_keys
-from signoff.compare.rows import BAD_KEYS, differences, row_findings
-from signoff.compare.session import Session
-from signoff.compare.sifting import Sifted, profiles_of
-from signoff.compare.staged_side import StagedSide
+from signoff.compare.judging.business import BusinessChecks, corrections
+from signoff.compare.judging.excepting import apply_exception
+from signoff.compare.judging.found import Found, stated
+from signoff.compare.judging.gathering import Gathered, gather, write_parts
+from signoff.compare.judging.patterns import diagnose_rows
+from signoff.compare.judging.row_counts import absorption, count_keys
+from signoff.compare.judging.rows import BAD_KEYS, differences, row_findings
+from signoff.compare.planning.boundary import Bounded, bound, mark_lagging
+from signoff.compare.planning.plan import Plan
+from signoff.compare.planning.preparing import prepare
+from signoff.compare.planning.staged_side import StagedSide
+from signoff.compare.scanning.sifting import Sifted, profiles_of
+from signoff.compare.scanning.tiers import profile_mismatches, tier_note
+from signoff.compare.sql.digests import fingerprint
+from signoff.compare.sql.session import Session
 from signoff.compare.staging import Arrived, Described
 from signoff.compare.table_facts import column_result, reading
-from signoff.compare.tiers import profile_mismatches, tier_note
 from signoff.contract.base import SIDES
 from signoff.contract.tables import AFTER_BOUNDARY, Role
 from signoff.evidence.figures import Profile

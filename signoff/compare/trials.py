@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 
 from sqlglot import exp
 
-from signoff.compare.contract_sql import columns_of, parse
-from signoff.compare.normalising import normalised
-from signoff.compare.pairing import Pair
-from signoff.compare.session import Session, listed, open_engine
-from signoff.compare.staged_side import StagedSide
-from signoff.compare.typing_rules import Agreed, settle_types
-from signoff.compare.values import unify
+from signoff.compare.planning.pairing import Pair
+from signoff.compare.planning.staged_side import StagedSide
+from signoff.compare.planning.typing_rules import Agreed, settle_types
+from signoff.compare.sql.contract_sql import columns_of, parse
+from signoff.compare.sql.normalising import normalised
+from signoff.compare.sql.session import Session, listed, open_engine
+from signoff.compare.sql.values import unify
 from signoff.contract.columns import ColumnRule, Example
 from signoff.contract.model import Contract
 from signoff.contract.names import fold

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from signoff.canonical import number_text
-from signoff.compare.arithmetic import EXACT, multiplied, rounded, total, within
-from signoff.compare.values import Typed
+from signoff.compare.sql.arithmetic import EXACT, multiplied, rounded, total, within
+from signoff.compare.sql.values import Typed
 from signoff.contract.columns import Tolerance
 
 

@@ -8,7 +8,7 @@ import sys
 
 import duckdb
 
-from signoff.compare import sieve
+from signoff.compare.scanning import sieve
 
 
 def test_a_full_disk_is_an_error_and_leaves_no_work_files(tmp_path):

@@ -5,8 +5,8 @@ import unicodedata
 
 import pytest
 
-from signoff.compare.normalising import normalised
-from signoff.compare.values import Typed, read
+from signoff.compare.sql.normalising import normalised
+from signoff.compare.sql.values import Typed, read
 from signoff.contract.columns import Truncate
 
 READINGS = {

@@ -7,10 +7,10 @@ from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from signoff.compare.pairing import Pair
-from signoff.compare.session import Session, all_of, listed, open_engine
-from signoff.compare.staged_side import StagedSide
-from signoff.compare.typing_rules import Agreed, Unlike, settle_types
+from signoff.compare.planning.pairing import Pair
+from signoff.compare.planning.staged_side import StagedSide
+from signoff.compare.planning.typing_rules import Agreed, Unlike, settle_types
+from signoff.compare.sql.session import Session, all_of, listed, open_engine
 from signoff.contract.base import NUMBER_TYPES, ColumnType
 from signoff.contract.columns import ColumnRule
 from signoff.contract.names import fold

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from signoff.compare.drafting.proposal import Proposal, TableProposal
-from signoff.compare.typing_rules import Unlike
+from signoff.compare.planning.typing_rules import Unlike
 from signoff.contract.names import fold
 
 _NAME_LIKENESS = 0.6

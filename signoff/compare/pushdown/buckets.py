@@ -11,15 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from signoff.compare.digests import LANES
 from signoff.compare.job import Job
 from signoff.compare.pushdown.dialect import Unpushable
 from signoff.compare.pushdown.outline import Outline, outline
 from signoff.compare.pushdown.parties import DIGEST_COLUMNS, LocalParty, Party, ServerParty
 from signoff.compare.pushdown.servers import ServerDialect, dialect_of
-from signoff.compare.session import Session, listed, open_engine
+from signoff.compare.scanning.summaries import Summary
+from signoff.compare.sql.digests import LANES
+from signoff.compare.sql.session import Session, listed, open_engine
 from signoff.compare.staging import Arrived, Described, Sources, Stayed, stage
-from signoff.compare.summaries import Summary
 from signoff.contract.base import SIDES, Side
 from signoff.errors import SignoffError
 from signoff.sources.databases.database import Database

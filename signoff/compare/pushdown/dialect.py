@@ -11,11 +11,11 @@ from decimal import Decimal
 from typing import Any
 
 from signoff.canonical import number_text
-from signoff.compare.arithmetic import added_up
-from signoff.compare.digests import LANES
-from signoff.compare.normalising import BLANKS, step_name
-from signoff.compare.session import any_of, listed
-from signoff.compare.summaries import Tally
+from signoff.compare.scanning.summaries import Tally
+from signoff.compare.sql.arithmetic import added_up
+from signoff.compare.sql.digests import LANES
+from signoff.compare.sql.normalising import BLANKS, step_name
+from signoff.compare.sql.session import any_of, listed
 from signoff.contract.base import NUMBER_TYPES, ColumnType
 from signoff.contract.columns import Round, Step, Truncate
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from signoff.compare.digests import in_order
-from signoff.compare.invariants import parsed
-from signoff.compare.measures import Formula
-from signoff.compare.pairing import Pair
-from signoff.compare.preparing import steps_of
+from signoff.compare.judging.invariants import parsed
+from signoff.compare.judging.measures import Formula
+from signoff.compare.planning.pairing import Pair
+from signoff.compare.planning.preparing import steps_of
 from signoff.compare.pushdown.dialect import Unpushable
+from signoff.compare.sql.digests import in_order
 from signoff.compare.staging import Described
 from signoff.contract.base import NUMBER_TYPES, SIDES, ColumnType, Side
 from signoff.contract.columns import Step

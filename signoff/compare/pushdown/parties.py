@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from signoff.compare import digests
-from signoff.compare.normalising import normalised
+from signoff.compare.planning.staged_side import StagedSide
+from signoff.compare.planning.typing_rules import source_values
 from signoff.compare.pushdown.dialect import Served, Unpushable, any_odd
 from signoff.compare.pushdown.outline import Grouping, Outline, Outlined
 from signoff.compare.pushdown.servers import ServerDialect
-from signoff.compare.session import Session, any_of, listed
-from signoff.compare.staged_side import StagedSide
-from signoff.compare.summaries import Tally
-from signoff.compare.typing_rules import source_values
+from signoff.compare.scanning.summaries import Tally
+from signoff.compare.sql import digests
+from signoff.compare.sql.normalising import normalised
+from signoff.compare.sql.session import Session, any_of, listed
 from signoff.contract.base import Side
 from signoff.sources.databases.database import Database
 from signoff.sources.duck import quote

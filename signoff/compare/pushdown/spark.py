@@ -13,15 +13,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from signoff.compare.digests import in_order
-from signoff.compare.plan import Plan
+from signoff.compare.planning.plan import Plan
 from signoff.compare.pushdown.dialect import Served, Unpushable, any_odd
 from signoff.compare.pushdown.spark_dialect import Spark, spark_type
-from signoff.compare.session import Session, all_of, listed
-from signoff.compare.sieve import Residue
-from signoff.compare.sifting import Sifted
-from signoff.compare.summaries import Summary, combined, summarize
-from signoff.compare.values import Typed
+from signoff.compare.scanning.sieve import Residue
+from signoff.compare.scanning.sifting import Sifted
+from signoff.compare.scanning.summaries import Summary, combined, summarize
+from signoff.compare.sql.digests import in_order
+from signoff.compare.sql.session import Session, all_of, listed
+from signoff.compare.sql.values import Typed
 from signoff.contract.base import SIDES, Side
 from signoff.contract.tables import Role
 from signoff.errors import SignoffError

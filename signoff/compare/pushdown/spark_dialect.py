@@ -1,7 +1,7 @@
 """Spark SQL."""
 
 from signoff.compare.pushdown.dialect import ODD_FLOAT, Dialect, Served, without_idle_zeros
-from signoff.compare.values import Typed
+from signoff.compare.sql.values import Typed
 
 _TYPES = {
     "TINYINT": "TINYINT", "SMALLINT": "SMALLINT", "INTEGER": "INT", "BIGINT": "BIGINT", "DOUBLE": "DOUBLE",

@@ -1,0 +1,1 @@
+"""From the rows that differ to findings, figures and their causes."""

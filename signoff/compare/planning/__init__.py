@@ -1,0 +1,1 @@
+"""From staged files to a plan: pair the columns, type them, and apply the boundary."""

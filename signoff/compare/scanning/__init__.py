@@ -1,0 +1,1 @@
+"""The work that reads every row."""

@@ -1,0 +1,1 @@
+"""Exact values and arithmetic as SQL, and the session that runs it."""
