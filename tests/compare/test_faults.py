@@ -5,6 +5,7 @@ import os
 import resource
 import subprocess
 import sys
+from itertools import islice
 
 import duckdb
 
@@ -47,5 +48,5 @@ def test_a_full_disk_is_an_error_and_leaves_no_work_files(tmp_path):
 def test_a_lost_part_is_an_error(sides, monkeypatch):
     monkeypatch.setattr(sieve, "SMALL_TABLE", 0)
     monkeypatch.setattr(sieve, "parts_needed", lambda *_: 2)
-    monkeypatch.setattr(sieve, "divide", lambda *given, real=sieve.divide: list(real(*given))[:1])
+    monkeypatch.setattr(sieve, "divide", lambda *given, real=sieve.divide: islice(real(*given), 1))
     assert "do not add up" in sides.load("id int", "1 | 2 | 3 | 4", "1 | 2 | 3 | 5").attempt().error

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 from signoff.compare.planning.plan import Plan
@@ -56,7 +57,6 @@ def divide(
         # The bounds are row values, so they stay out of the log.
         one, other = (session.view("part", query, logged=False) for query in queries)
         yield one, other
-    shutil.rmtree(session.folder / "parts", ignore_errors=True)
 
 
 def _bounds(session: Session, key: Typed, relation: str, count: int) -> list[str] | None:
@@ -82,9 +82,9 @@ def _reread(plan: Plan, side: str, tests: list[str]) -> list[str]:
     return [f"SELECT {plan.values} FROM {side} WHERE {test}" for test in tests]
 
 
-def _scattered(session: Session, plan: Plan, side: str, part: str, count: int, row_bytes: float) -> list[str]:
-    folder = session.folder / "parts" / side
-    folder.parent.mkdir(exist_ok=True)
+def _scattered(session: Session, plan: Plan, side: str, part: str, count: int, row_bytes: float) -> Iterator[str]:
+    """Each part's files are deleted when the next is asked for."""
+    folder = session.folder / session.name("parts")
     rows = min(max(int(_ROW_GROUPS_BYTES / (count * row_bytes)), 2048), 61_440)
     session.run(f"SET partitioned_write_flush_threshold = {int(_BUFFER_BYTES / row_bytes) + 1}", logged=False)
     session.write(
@@ -92,5 +92,8 @@ def _scattered(session: Session, plan: Plan, side: str, part: str, count: int, r
         folder,
         f"{_SCATTERING}, ROW_GROUP_SIZE {rows}, PARTITION_BY part",
     )
-    found = (sorted((folder / f"part={number}").glob("*.parquet")) for number in range(count))
-    return [f"FROM {parquet_scan(files)}" if files else f"SELECT {plan.values} FROM {side} LIMIT 0" for files in found]
+    with ThreadPoolExecutor(1) as deleting:
+        for number in range(count):
+            files = sorted((folder / f"part={number}").glob("*.parquet"))
+            yield f"FROM {parquet_scan(files)}" if files else f"SELECT {plan.values} FROM {side} LIMIT 0"
+            deleting.submit(shutil.rmtree, folder / f"part={number}", ignore_errors=True)

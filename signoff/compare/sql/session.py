@@ -18,6 +18,8 @@ ENGINE = f"DuckDB {duckdb.__version__}"
 
 def open_engine(work: Path, memory: int, readable: Iterable[Path] = ()) -> Database:
     db = connect(work, memory, readable)
+    # No file is written twice under one name, and the footer of a large one takes longer to read than a part of it.
+    db.execute("SET GLOBAL parquet_metadata_cache = true")
     db.execute(files(__package__).joinpath("macros.sql").read_text(encoding="utf-8"))
     return db
 
