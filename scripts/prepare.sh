@@ -2,7 +2,8 @@
 
 prepare() {
     local packages=(git libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-dejavu-core)
-    local groups=(--no-dev --inexact)
+    # Python 3.11 cannot start from an editable install whose path the locale cannot spell.
+    local groups=(--no-dev --inexact --no-editable --reinstall-package signoff)
     if [ "$1" = tests ]; then
         packages+=(poppler-utils openssl postgresql mariadb-server chromium chromium-driver default-jre-headless procps)
         groups=(--inexact)
@@ -12,7 +13,7 @@ prepare() {
     fi
     install_packages "${packages[@]}"
     if ! command -v uv >/dev/null; then
-        [ -x .tools/bin/uv ] || { python3 -m venv .tools && .tools/bin/pip install --quiet uv; }
+        [ -x .tools/bin/uv ] || { python3 -m venv .tools && .tools/bin/pip install --quiet --disable-pip-version-check uv; }
         export PATH="$PWD/.tools/bin:$PATH"
     fi
     uv sync --quiet --locked "${groups[@]}"

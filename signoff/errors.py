@@ -21,7 +21,8 @@ class SignoffError(Exception):
     @property
     def public(self) -> str:
         """The message without row values."""
-        text = f"{self.cause.rstrip('.')}. {self.remedy}".rstrip()
+        cause = self.cause if self.cause.endswith("?") else f"{self.cause.rstrip('.')}."
+        text = f"{cause} {self.remedy}".rstrip()
         return f"{self.place}: {text}" if self.place else text
 
     def __str__(self) -> str:

@@ -93,3 +93,10 @@ def test_diff_takes_files_or_a_projects_connections_and_exports(team):
 def test_a_slip_in_diffs_options(team, options, message):
     answer = team.command("diff", "legacy", "warehouse", *options)
     assert (answer.status, message in answer.out + answer.err) == (2, True)
+
+
+def test_each_side_of_a_diff_can_have_its_own_encoding(team):
+    for side, encoding in (("source", "cp1252"), ("target", "utf-8")):
+        (team.base / side / "orders.csv").write_text("id,name\n1,Müller\n", encoding=encoding)
+    assert team.command("diff", "legacy", "warehouse", "--encoding", "cp1252").status == 1
+    assert team.command("diff", "legacy", "warehouse", "--encoding", "cp1252", "--target-encoding", "utf-8").status == 0

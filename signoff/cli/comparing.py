@@ -106,6 +106,7 @@ def diff(
     key: Annotated[str, typer.Option(metavar="A,B", help="The columns that pair rows.", show_default=False)] = "",
     table: Annotated[str | None, typer.Option(help="The table or sheet, where a side has several.")] = None,
     encoding: Annotated[str | None, typer.Option(help=f"{_OF_TEXT}: the encoding. [default: utf-8]")] = None,
+    target_encoding: Annotated[str | None, typer.Option(help="The target's, where it has another.")] = None,
     separator: Annotated[str | None, typer.Option(help=f"{_OF_TEXT}: what stands between fields.")] = None,
     quote: Annotated[str | None, typer.Option(help=f"{_OF_TEXT}: the quote around fields, or `none`.")] = None,
     decimal: Annotated[str | None, typer.Option(help=f"{_OF_TEXT}: the decimal mark, `.` or `,`.")] = None,
@@ -146,7 +147,7 @@ def diff(
         raise SignoffError(f"`{unsplit[0]}` names no column", "Write it as `booked=%d/%m/%Y`.", place="--format")
     asked = workflow.Diff(
         source=workflow.connection_to(source, given),
-        target=workflow.connection_to(target, given),
+        target=workflow.connection_to(target, given | ({"encoding": target_encoding} if target_encoding else {})),
         table=table,
         key=[name.strip() for name in key.split(",") if name.strip()],
         formats=dict(written.split("=", 1) for written in formats or ()),
