@@ -1,6 +1,8 @@
 """Names, types, transforms and guards."""
 
+import json
 import os
+from hashlib import sha256
 
 import pytest
 
@@ -251,3 +253,13 @@ def test_examples(rule, example, holds):
 def test_contract_sql_only_reads_the_declared_data(table):
     with pytest.raises(SignoffError, match="contract sales"):
         check_contract(contract_with(table))
+
+
+def test_a_fingerprint_is_what_the_docs_say(sides):
+    """Ledgers hold fingerprints, so a change here would make every frozen source seem to have moved."""
+    rows = "'a|%',1,1.50,'2026-01-01 10:00:00.5+02' | NULL,2,0,NULL"
+    result = sides.load('"Z Note" text, id int, amount decimal(9,2), seen timestamptz', rows, rows).compare()
+    digests = [sha256(text.encode()).hexdigest() for text in ("1.5|1|2026-01-01 08:00:00.5+00|a%7C%25", "0|2|%00|%00")]
+    lanes = [str(sum(int(digest[start : start + 16], 16) for digest in digests)) for start in (0, 16, 32, 48)]
+    document = json.dumps([["amount", "id", "seen", "znote"], "2", lanes], separators=(",", ":"))
+    assert result.sides["source"].fingerprint == sha256(document.encode()).hexdigest()
