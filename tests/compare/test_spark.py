@@ -4,6 +4,7 @@ import json
 import random
 import signal
 import sys
+import time
 import urllib.request
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -173,6 +174,11 @@ def test_lost_workers_never_give_a_short_result(sides, master, monkeypatch):
     assert sides.compare(job={"engine": url}).counts == {"missing_target": 1}
     workers[1].terminate()
     workers[1].wait()
+    # An executor outlives its worker for a moment, and would still do the work.
+    tracker, deadline = pyspark.SparkContext.getOrCreate()._jsc.sc().statusTracker(), time.monotonic() + 180
+    while len(tracker.getExecutorInfos()) > 1:
+        assert time.monotonic() < deadline, "an executor is still there"
+        time.sleep(0.2)
     monkeypatch.setattr(spark, "PATIENCE", 2)
     result = sides.attempt(job={"engine": url})
     assert (result.verdict, result.coverage) == ("error", "none")
