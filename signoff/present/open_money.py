@@ -1,6 +1,6 @@
 """How much money lies in unresolved differences, and which tables matter most.
 
-Both go only by the result that they are given, so an amount that is withheld from it cannot show through a rank.
+Both take figures only from the result that they are given, so an amount that is withheld from it cannot show through a rank.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,6 +10,9 @@ from functools import reduce
 from operator import add
 
 from signoff.core.canonical import number_text
+from signoff.core.decision import reasons as why
+from signoff.core.decision.standing import Standing
+from signoff.core.records.dossier import Run
 from signoff.core.results.amounts import total_is_withheld
 from signoff.core.results.comparison import TableResult, passes
 from signoff.core.results.figures import Figures, MeasureResult
@@ -18,6 +21,15 @@ from signoff.present.words.numbers import amount_of, counted, listed, number, pl
 from signoff.present.words.values import legible
 
 _EXACT = Context(prec=MAX_PREC)
+# With any of these, comparing again today may find what the latest comparison did not count.
+_OUTDATING = (
+    why.RunOutdated,
+    why.CycleChanged,
+    why.ReferenceMoved,
+    why.ExceptionExpired,
+    why.LaterRunDidNotPass,
+    why.CarriedPastSetback,
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,9 @@ class OpenMoney:
     """Tables with several amounts in one unit, which may or may not be the same money."""
     without_effect: int = 0
     """Tables whose differences change none of their totals."""
+    outdated: int = 0
+    rehearsed: int = 0
+    """Tables whose figures come from a run that decides nothing."""
 
     def __add__(self, other: "OpenMoney") -> "OpenMoney":
         by_unit: dict[object, OpenAmount] = {}
@@ -72,18 +87,26 @@ class OpenMoney:
             self.unmeasured + other.unmeasured,
             self.overlapping + other.overlapping,
             self.without_effect + other.without_effect,
+            self.outdated + other.outdated,
+            self.rehearsed + other.rehearsed,
         )
 
     @property
     def is_floor(self) -> bool:
         """Whether money may be missing from the amounts."""
-        return bool(self.not_compared or self.withheld or self.unknown or self.unmeasured or self.overlapping)
+        return self._is_unknown or bool(self.withheld or self.unmeasured or self.overlapping)
+
+    @property
+    def _is_unknown(self) -> bool:
+        return bool(self.not_compared or self.unknown or self.outdated or self.rehearsed)
 
     @property
     def caveats(self) -> list[str]:
         """Sentences on what the amounts leave out."""
         gaps = (
             (self.not_compared, "{} could not be compared."),
+            (self.outdated, "The figures are out of date for {}."),
+            (self.rehearsed, "The figures for {} come from a rehearsal."),
             (self.withheld, "The amount is withheld for {}."),
             (self.unknown, "The amount is not fully known for {}."),
             (self.unmeasured, "No amount is measured for {} with differences."),
@@ -96,13 +119,29 @@ class OpenMoney:
         """Such as "1,200.00 EUR and 35.00 GBP", "at least 35.00 GBP", "withheld" or "none"."""
         if self.amounts:
             return "at least " * self.is_floor + listed(map(str, self.amounts), most)
-        if self.not_compared or self.unknown:
+        if self._is_unknown:
             return "not known"
         return "withheld" if self.withheld else "not measured" if self.unmeasured else "none"
 
 
 def open_money(tables: Iterable[TableResult]) -> OpenMoney:
     return reduce(add, map(_of_table, tables), OpenMoney())
+
+
+def contract_gap(standing: Standing, run: Run | None) -> OpenMoney:
+    """What the figures of `run` leave unknown of a contract today. Every sum over contracts adds it to their tables'.
+
+    `run` is None if there are no figures.
+    """
+    tables, latest = len(standing.terms.contract.tables), standing.run
+    if not run:
+        return OpenMoney(not_compared=tables)
+    if not run.decides:
+        return OpenMoney(rehearsed=tables)
+    is_superseded = latest is not None and latest.started > run.started
+    if is_superseded or any(isinstance(reason, _OUTDATING) for reason in standing.why_not_ready):
+        return OpenMoney(outdated=tables)
+    return OpenMoney()
 
 
 def differences(table: TableResult) -> int:

@@ -2,28 +2,18 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from signoff.core.decision import reasons as why
 from signoff.core.decision.standing import Standing
 from signoff.core.errors import SignoffError
 from signoff.core.records.dossier import Run
 from signoff.core.results.comparison import TableResult, passes
-from signoff.present.open_money import OpenMoney, differences, open_money, rank, was_compared
+from signoff.present.open_money import OpenMoney, contract_gap, differences, open_money, rank, was_compared
 from signoff.present.overview.programme import Programme
 from signoff.present.words.numbers import counted, listed
 
 _MOST_NAMED = 3
-# With any of these, comparing again today may find what the latest comparison did not count.
-_OUTDATING = (
-    why.RunOutdated,
-    why.CycleChanged,
-    why.ReferenceMoved,
-    why.ExceptionExpired,
-    why.LaterRunDidNotPass,
-    why.CarriedPastSetback,
-)
 
 
 @dataclass(frozen=True)
@@ -44,6 +34,7 @@ class Unresolved:
     tables: tuple[ComparedTable, ...]
     without_result: tuple[Standing, ...]
     outdated: tuple[Standing, ...] = ()
+    gaps: OpenMoney = field(default_factory=OpenMoney)
 
     @cached_property
     def failing(self) -> list[ComparedTable]:
@@ -56,8 +47,7 @@ class Unresolved:
 
     @cached_property
     def money(self) -> OpenMoney:
-        unread = sum(len(each.terms.contract.tables) for each in self.without_result)
-        return self._found + OpenMoney(not_compared=unread, unknown=len(self.outdated))
+        return open_money(each.result for each in self.tables) + self.gaps
 
     @property
     def caveats(self) -> list[str]:
@@ -67,7 +57,7 @@ class Unresolved:
         unread = [f"Not compared: {listed([*titles, *broken], _MOST_NAMED)}."] if titles or broken else []
         stale = listed((each.terms.contract.title for each in self.outdated), _MOST_NAMED)
         outdated = [f"The figures are out of date for {stale}."] if stale else []
-        return [*unread, *outdated, *replace(self._found, not_compared=0).caveats]
+        return [*unread, *outdated, *replace(self.money, not_compared=0, outdated=0).caveats]
 
     @property
     def summary(self) -> str:
@@ -79,21 +69,19 @@ class Unresolved:
         text = f"{differing:,} of {of} {'differs' if differing == 1 else 'differ'}"
         return f"{text}, and {broken:,} could not be compared" if broken else text
 
-    @cached_property
-    def _found(self) -> OpenMoney:
-        return open_money(each.result for each in self.failing)
-
 
 def unresolved(programme: Programme, contracts: Iterable[Standing]) -> Unresolved:
-    tables, without_result, outdated = [], [], []
+    tables, without_result, outdated, gaps = [], [], [], OpenMoney()
     for standing in contracts:
-        if found := tables_of(programme, standing, standing.run):
-            tables += found
-            if any(isinstance(reason, _OUTDATING) for reason in standing.why_not_ready):
-                outdated.append(standing)
-        else:
+        found = tables_of(programme, standing, standing.run)
+        gap = contract_gap(standing, standing.run if found else None)
+        tables += found
+        gaps += gap
+        if not found:
             without_result.append(standing)
-    return Unresolved(tuple(tables), tuple(without_result), tuple(outdated))
+        if gap.outdated:
+            outdated.append(standing)
+    return Unresolved(tuple(tables), tuple(without_result), tuple(outdated), gaps)
 
 
 def tables_of(programme: Programme, standing: Standing, run: Run | None) -> list[ComparedTable]:

@@ -1,11 +1,11 @@
 """How far some contracts have come, in figures that never read as good news where nothing was compared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from signoff.core.results.comparison import TableResult, passes
-from signoff.present.open_money import OpenMoney, differences, open_money, rank, was_compared
+from signoff.present.open_money import OpenMoney, contract_gap, differences, open_money, rank, was_compared
 from signoff.present.subject import Subject, placed_tables
 from signoff.present.words.numbers import counted, number
 
@@ -16,12 +16,17 @@ CONTRACTS = "Reconciliations"
 @dataclass(frozen=True)
 class Progress:
     tables: Sequence[TableResult]
-    without_figures: int = 0
-    """The tables of the contracts for which the pack has no result."""
+    gaps: OpenMoney = field(default_factory=OpenMoney)
 
     @classmethod
     def of(cls, subjects: Sequence[Subject]) -> "Progress":
-        return cls(placed_tables(subjects), sum(len(each.contract.tables) for each in subjects if not each.comparison))
+        gaps = (contract_gap(each.standing, each.run) for each in subjects)
+        return cls(placed_tables(subjects), sum(gaps, OpenMoney()))
+
+    @property
+    def without_figures(self) -> int:
+        """The tables of the contracts for which the pack has no result."""
+        return self.gaps.not_compared
 
     @property
     def passed(self) -> str:
@@ -38,7 +43,7 @@ class Progress:
 
     @cached_property
     def money(self) -> OpenMoney:
-        return open_money(self.tables) + OpenMoney(not_compared=self.without_figures)
+        return open_money(self.tables) + self.gaps
 
     @property
     def at_stake(self) -> str:
@@ -57,7 +62,8 @@ class Progress:
     def caveats(self) -> list[str]:
         """What `money` leaves out."""
         missing = f"There are no figures for {counted(self.without_figures, 'table')}."
-        return [*open_money(self.tables).caveats, *[missing] * bool(self.without_figures)]
+        with_figures = open_money(self.tables) + replace(self.gaps, not_compared=0)
+        return [*with_figures.caveats, *[missing] * bool(self.without_figures)]
 
 
 def ranked_tables(subjects: Sequence[Subject]) -> list[tuple[Subject, TableResult]]:

@@ -8,12 +8,15 @@ import pytest
 from signoff.core.records.base import Scope
 from signoff.core.verify.packs import printed_headline
 from signoff.present.cautions import contract_cautions
+from signoff.present.overview.programme import Programme
+from signoff.present.overview.unresolved import unresolved
 from signoff.present.pack.front import front
 from signoff.present.pack.markup import pack_html
 from signoff.present.pack.render import _first_page
 from signoff.present.pack.room import ROOMS
 from signoff.present.pack.typesetting import typeset
 from signoff.present.subject import subjects
+from signoff.store.reader import read_evidence
 from tests.present.pack.reading import assert_says, content_of, parts_of, words_of
 from tests.support.projects import WRONG
 
@@ -155,3 +158,18 @@ def test_a_pack_lists_the_runs_of_every_cycle_and_counts_no_broken_one(team):
         assert_says(main, "First mock, ", "The loader rounded")
         runs = appendices.partition("Every comparison")[2]
         assert sorted(order, key=runs.index) == order
+
+
+def test_it_claims_no_exact_amount_from_figures_that_are_rehearsed_or_out_of_date(team):
+    table = {"measures": [BILLED], "reveal": ["amount"]}
+    team.load("target", WRONG)
+    team.contract(table)
+    team.run()
+    assert_says(words_of(content_of(team))[0], "The figures for 1 table come from a rehearsal.")
+    ran(team, table)
+    assert "Unresolved amount: 1.00 EUR, gross." in words_of(content_of(team))[0]
+    team.contract(table, title="Stricter")
+    first = words_of(content_of(team))[0]
+    assert_says(first, "Unresolved amount: at least 1.00 EUR, gross.", "The figures are out of date for 1 table.")
+    programme = Programme(read_evidence(team.project))
+    assert unresolved(programme, programme.decision.contracts).money.in_words() == "at least 1.00 EUR"
