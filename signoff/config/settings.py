@@ -76,9 +76,9 @@ class Settings(Model):
             raise SignoffError(f"there is no cycle `{name}`", suggest(name, self.cycles), place="signoff.yaml")
         return self.model_copy(update={"connections": self.connections | self.cycles[name].connections})
 
-    def copybooks_of(self, names: Iterable[str]) -> list[str]:
-        """Of these connections, in any cycle."""
-        groups = (self.connections, *(cycle.connections for cycle in self.cycles.values()))
+    def copybooks_of(self, names: Iterable[str], cycles: Iterable[str]) -> list[str]:
+        """Of these connections, in the final load and in those cycles."""
+        groups = (self.connections, *(self.cycles[cycle].connections for cycle in cycles))
         named = (group[name] for name in names for group in groups if name in group)
         return sorted({each.copybook for each in named if each.copybook})
 
@@ -104,7 +104,13 @@ class Settings(Model):
                 raise RuleError(cause, "cycles", name, "connections", unknown)
         return self
 
+    def check_copybooks(self, contract: Contract) -> None:
+        for name in contract.connections:
+            if name in self.connections:
+                self.connections[name].check_copybook()
+
     def terms_of(self, contract: Contract) -> Terms:
+        self.check_copybooks(contract)
         document = contract.document
         return Terms(
             project=self.project,
@@ -115,6 +121,7 @@ class Settings(Model):
         )
 
     def cycle_terms(self, name: str) -> CycleTerms:
+        """A connection whose copybook is broken has no `layout`. No run has read such a one, so none is current."""
         replaced, cycle = self.in_cycle(name), self.cycles[name]
         connections = {each: replaced.public_connection(each) for each in cycle.connections}
         return CycleTerms(name=name, title=cycle.title, connections=connections)
@@ -126,7 +133,6 @@ class Settings(Model):
                 f"there is no connection `{name}`", suggest(name, self.connections), place="signoff.yaml"
             )
         connection = self.connections[name]
-        connection.check_copybook()
         # A driver would take what follows for options, and the mask would hide them from whoever approves.
         password = None if is_odbc(connection.url) else _PASSWORD.search(connection.url)
         if password and re.search(r"\?\w+=", password[1]):

@@ -54,6 +54,7 @@ _DATABASE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3", ".duckdb", ".ddb")
 def open_source(name: str, connection: Connection, root: Path, selections: Sequence[Selection] = ()) -> Source:
     """`selections` are what will be compared. Some systems must lock their tables before the snapshot."""
     try:
+        connection.check_copybook()
         with ExitStack() as on_failure:
             source = _connect(name, connection, root)
             on_failure.callback(source.close)

@@ -64,10 +64,9 @@ class ContractFile:
     def named_contents(self) -> dict[str, bytes]:
         return _contents(self.named_files, self.name)
 
-    @property
-    def copybook_contents(self) -> dict[str, bytes]:
-        """Of its own connections."""
-        own = self.settings.copybooks_of(self.contract.connections)
+    def copybook_contents(self, cycle: str | None) -> dict[str, bytes]:
+        """Those in its terms, and those by which it reads in that cycle."""
+        own = self.settings.copybooks_of(self.contract.connections, [cycle] if cycle else [])
         return _contents(tuple(each for each in self.copybooks if each[0] in own), SETTINGS)
 
     @property
@@ -125,7 +124,7 @@ class Project:
         # Invalid settings are refused only where they are used.
         with suppress(SignoffError):
             settings = _written_settings(content)
-            names = settings.copybooks_of(settings.connections)
+            names = settings.copybooks_of(settings.connections, settings.cycles)
         return content, tuple((name, _read_named(self.root, name)) for name in names)
 
     def certificate(self, person: str) -> Path:

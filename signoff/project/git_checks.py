@@ -11,7 +11,9 @@ from signoff.project.folder import APPROVALS, CONTRACTS, PEOPLE, SETTINGS, Contr
 _MOST_NAMED = 3
 
 
-def why_unofficial(project: Project, file: ContractFile, agreement: Agreement, commit: str | None) -> Iterator[str]:
+def why_unofficial(
+    project: Project, file: ContractFile, agreement: Agreement, commit: str | None, cycle: str | None
+) -> Iterator[str]:
     if not file.belongs:
         yield f"The contract is not in {CONTRACTS}/."
         return
@@ -22,7 +24,7 @@ def why_unofficial(project: Project, file: ContractFile, agreement: Agreement, c
         file.name: file.content,
         SETTINGS: file.settings_content,
         **file.named_contents,
-        **file.copybook_contents,
+        **file.copybook_contents(cycle),
     }
     committed = project.git.blobs(commit, *present) if commit else {}
     if differing := [path for path, content in present.items() if not _is_blob(content, committed.get(path))]:
@@ -30,11 +32,15 @@ def why_unofficial(project: Project, file: ContractFile, agreement: Agreement, c
 
 
 def why_referred_unofficial(
-    project: Project, referred: Sequence[ContractFile], agreement_of: Callable[[str], Agreement], commit: str | None
+    project: Project,
+    referred: Sequence[ContractFile],
+    agreement_of: Callable[[str], Agreement],
+    commit: str | None,
+    cycle: str | None,
 ) -> Iterator[str]:
     """Such a contract says where an invariant's parents are, so an unapproved edit could make the invariant pass."""
     for file in referred:
-        if any(why_unofficial(project, file, agreement_of(file.contract.id), commit)):
+        if any(why_unofficial(project, file, agreement_of(file.contract.id), commit, cycle)):
             yield f"It refers to a table of {file.contract.id}, which is not both committed and approved."
 
 

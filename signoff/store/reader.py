@@ -72,6 +72,12 @@ def project_dossier(
 
 def _planned(project: Project) -> dict[str, CycleTerms]:
     settings = project.settings
+    for name, cycle in settings.cycles.items():
+        for replaced, connection in cycle.connections.items():
+            try:
+                connection.check_copybook()
+            except SignoffError as error:
+                project.warn_once(f"Nothing that reads `{replaced}` is ready in cycle {name}. {error.public}")
     return {name: settings.cycle_terms(name) for name in settings.cycles}
 
 

@@ -47,8 +47,8 @@ def check(project: Project, *names: str, mapping: Path | None = None) -> CheckRe
         for name in file.contract.connections:
             if name not in (known := file.settings.connections):
                 raise SignoffError(f"signoff.yaml has no connection `{name}`", suggest(name, known), place=file.name)
-            for cycle in (None, *file.settings.cycles):
-                file.settings.in_cycle(cycle).connections[name].check_copybook()
+        for cycle in (None, *file.settings.cycles):
+            file.settings.in_cycle(cycle).check_copybooks(file.contract)
         keyless = tuple(person for person in file.contract.approvers if not project.certificate(person).exists())
         checked.append(CheckedContract(file.contract, file.name, keyless))
     return CheckReport(checked, _against(mapping, project, checked, all_in_use=not names) if mapping else None)

@@ -151,8 +151,8 @@ def _start(
         commit=commit,
         path=project.git.prefix + file.name if file.belongs else file.path.name,
         unofficial=(
-            *why_unofficial(project, file, agreement(file.contract.id), commit),
-            *why_referred_unofficial(project, referred, agreement, commit),
+            *why_unofficial(project, file, agreement(file.contract.id), commit, cycle),
+            *why_referred_unofficial(project, referred, agreement, commit, cycle),
         ),
         tool=f"signoff {__version__}",
         resumed=resumed,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from signoff.config.settings import expand
@@ -64,6 +65,9 @@ def run_contracts(
     if recorder:
         _refuse_acting_sponsor(recorder, files)
     referred = {file.path: project.referred(file) for file in files}
+    # Also before any run starts. An invariant reads the connections of the contract to which it refers.
+    for file in chain(files, *referred.values()):
+        file.settings.in_cycle(options.cycle).check_copybooks(file.contract)
 
     @contextmanager
     def prepared(file: ContractFile) -> Iterator[Job]:

@@ -11,7 +11,11 @@ from pypdf import PdfReader
 
 import signoff
 from signoff.config.copybook import layout_text, record_layout
+from signoff.core.decision.reasons import CycleChanged
 from signoff.core.errors import SignoffError
+from signoff.core.records.base import Scope
+from signoff.store.reader import read_evidence
+from signoff.workflow.verify_pack import verify_pack
 from tests.connect.files.comparing import between, differing, keys, refused
 from tests.connect.files.reading import Read, refusal, save
 
@@ -279,3 +283,34 @@ def test_a_copybook_is_part_of_the_terms(team):
 
     copybook.unlink()
     assert "`r.cpy` is no file of the project" in team.command("check").err
+
+
+def test_a_cycles_broken_copybook_stops_only_what_reads_by_it(team):
+    copybook = save(team.root, "mock.cpy", sound := "05 ID PIC 9.\n05 AMOUNT PIC 99.\n05 NOTE PIC X.\n")
+    save(team.base, "mock/orders.dat", "110a220b330c")
+    legacy = {"url": "../mock", "copybook": "mock.cpy", "encoding": "ascii"}
+    team.settings(cycles={"mock": {"connections": {"legacy": legacy}}})
+    team.ready().run(cycle="mock")
+    team.sign(cycle="mock")
+
+    def mock():
+        return read_evidence(team.project).decision(Scope(cycle="mock")).standing("sales")
+
+    for damage, cause in ((lambda: copybook.write_text("05 ID COMP-1."), "mock.cpy:1"), (copybook.unlink, "no file")):
+        damage()
+        assert (team.decision(), team.faults()) == ("ready", "")
+        assert [type(reason) for reason in mock().why_not_ready] == [CycleChanged]
+        assert cause in team.warnings[-1] and cause in team.command("check").err
+        for command in (("run", "sales", "--as", "engineer"), ("run", "sales", "--rehearse"), ("scope",)):
+            answer = team.command(*command, "--cycle", "mock")
+            assert answer.status == 2 and cause in answer.err, command
+    assert len(mock().history.runs) == 1, "a run that cannot read must not start, since it would count as a failure"
+    team.run()
+    assert team.dossier().runs[-1].official
+    report = verify_pack(team.pack(scope=Scope(cycle="mock")), project=team.project)
+    assert (report.ok, report.decision.decision) == (True, "not_ready")
+
+    copybook.write_text("*> Restored\n" + sound)
+    assert mock().decision == "signed_off"
+    team.run(cycle="mock")
+    assert team.dossier().runs[-1].start.unofficial == ("Not as committed in git: mock.cpy.",)
