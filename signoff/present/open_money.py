@@ -1,11 +1,11 @@
 """How much money lies in unresolved differences, and which tables matter most.
 
-Both take figures only from the result that they are given, so an amount that is withheld from it cannot show through a rank.
+Figures come only from the results that are given, so an amount that is withheld there cannot show through a rank.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from decimal import MAX_PREC, Context, Decimal
+from decimal import Decimal
 from functools import reduce
 from operator import add
 
@@ -17,10 +17,9 @@ from signoff.core.results.amounts import total_is_withheld
 from signoff.core.results.comparison import TableResult, passes
 from signoff.core.results.figures import Figures, MeasureResult
 from signoff.core.results.findings import Figure
-from signoff.present.words.numbers import amount_of, counted, listed, number, places_of
+from signoff.present.words.numbers import EXACT, amount_of, counted, listed, number, places_of
 from signoff.present.words.values import legible
 
-_EXACT = Context(prec=MAX_PREC)
 # With any of these, comparing again today may find what the latest comparison did not count.
 _OUTDATING = (
     why.RunOutdated,
@@ -78,7 +77,7 @@ class OpenMoney:
         by_unit: dict[object, OpenAmount] = {}
         for place, amount in enumerate((*self.amounts, *other.amounts)):
             known = by_unit.get(key := amount.unit or place)
-            by_unit[key] = replace(known, value=_EXACT.add(known.value, amount.value)) if known else amount
+            by_unit[key] = replace(known, value=EXACT.add(known.value, amount.value)) if known else amount
         return OpenMoney(
             _largest_first(by_unit.values()),
             self.not_compared + other.not_compared,
@@ -232,7 +231,7 @@ def _open_figures(table: TableResult, measure: MeasureResult) -> Iterator[Figure
             # A variance also holds what rows may differ by, which is not unresolved.
             tolerated = amount_of(steps["tolerated"].gross.get(name)) if "tolerated" in steps else None
             sizes = (size.copy_abs() for group in failing if (size := amount_of(group.unexplained)))
-            yield from (number_text(max(_EXACT.subtract(size, tolerated or 0), Decimal(0))) for size in sizes)
+            yield from (number_text(max(EXACT.subtract(size, tolerated or 0), Decimal(0))) for size in sizes)
 
 
 def _unexplained(group: Figures) -> Figure:

@@ -1,13 +1,12 @@
 """Findings and their patterns, as tables."""
 
 from collections.abc import Sequence
-from decimal import MAX_PREC, Context
 
 from signoff.core.results.comparison import TableResult
 from signoff.core.results.findings import Difference, Finding, Pattern, Value, WithheldValue
 from signoff.present.blocks import Cell, Grid, figures, grid
 from signoff.present.words.measures import label, plain_date
-from signoff.present.words.numbers import amount_of, counted, number, places_of
+from signoff.present.words.numbers import EXACT, amount_of, counted, number, places_of
 from signoff.present.words.values import WITHHELD_TEXT, contrast, legible, shown, visible
 
 # Past these widths, a key's columns share one cell, so that both values still fit beside it.
@@ -81,7 +80,7 @@ def _step(pair: Difference, places: int) -> str:
     if any(isinstance(end, WithheldValue) for end in (pair.source, pair.target)):
         return WITHHELD_TEXT
     ends = [end for end in map(amount_of, (pair.target, pair.source)) if end is not None]
-    return number(Context(prec=MAX_PREC).subtract(*ends), places, signed=True) if len(ends) == 2 else ""
+    return number(EXACT.subtract(*ends), places, signed=True) if len(ends) == 2 else ""
 
 
 def key_in_words(finding: Finding, longest: int = 200) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from decimal import MAX_PREC, Context, Decimal
+from decimal import Decimal
 from functools import cached_property, reduce
 
 from signoff.core.canonical import number_text
@@ -13,10 +13,8 @@ from signoff.present.blocks import Cell, Grid, Row, figures
 from signoff.present.words import measures
 from signoff.present.words.bridge import RESHAPING, STEPS, bridge_places, control_state, is_empty, step_name
 from signoff.present.words.names import verdict_badge
-from signoff.present.words.numbers import amount_of, counted, figure_text, listed, number
+from signoff.present.words.numbers import EXACT, amount_of, counted, figure_text, listed, number
 from signoff.present.words.values import legible
-
-_EXACT = Context(prec=MAX_PREC)
 
 
 def money_grid(tables: Iterable[TableResult], most: int | None = None, most_controls: int | None = None) -> Grid:
@@ -138,7 +136,7 @@ def _size(figure: Figure) -> Decimal:
 
 
 def _sum(amounts: Iterable[Decimal]) -> Decimal:
-    return reduce(_EXACT.add, amounts, Decimal(0))
+    return reduce(EXACT.add, amounts, Decimal(0))
 
 
 def _added(parts: list[Figure]) -> Figure:

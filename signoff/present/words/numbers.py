@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
 
 from signoff.core.canonical import number_text
 from signoff.core.results.findings import Figure, WithheldValue
 
 WITHHELD_FIGURE = "withheld"
+EXACT = Context(prec=MAX_PREC)
+"""For sums and differences, which the default context rounds to 28 digits."""
 
 _PLAIN = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?")
 

@@ -5,7 +5,8 @@ On page 1 only the decision may say "signed off", so these sentences say "signed
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from decimal import MAX_PREC, Decimal, localcontext
+from decimal import Decimal
+from functools import reduce
 
 from signoff.core.canonical import number_text
 from signoff.core.contract.base import SIDES
@@ -19,7 +20,7 @@ from signoff.core.results.listed_tables import ListedTable, SliceRemainder, Tabl
 from signoff.present.blocks import Grid, figures, grid
 from signoff.present.overview.source_tables import left_behind_for
 from signoff.present.words.names import capitalized
-from signoff.present.words.numbers import counted, listed, number, places_of
+from signoff.present.words.numbers import EXACT, counted, listed, number, places_of
 from signoff.present.words.values import legible
 
 # In the order in which a reader should meet them.
@@ -157,8 +158,7 @@ def _gross_amounts(table: TableResult, parts: Sequence[SliceRemainder]) -> Itera
             withheld = any(isinstance(figure, WithheldValue) for figure in figures)
             yield f"{measure.id} {'withheld' if withheld else 'not known'}"
             continue
-        with localcontext(prec=MAX_PREC):
-            gross = number_text(sum(amounts, Decimal(0)))
+        gross = number_text(reduce(EXACT.add, amounts, Decimal(0)))
         yield " ".join(filter(None, [measure.id, number(gross, places_of([gross])), measure.unit, "gross"]))
 
 
