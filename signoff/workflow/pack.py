@@ -47,7 +47,7 @@ from signoff.store.recorder import Recorder, heading
 from signoff.store.sentences import false_sentences, stored_sentence
 from signoff.workflow.packed_files import embedded_files
 from signoff.workflow.packed_slices import packed_slice_amounts
-from signoff.workflow.trust_folder import read_trust_folder
+from signoff.workflow.trust_folder import TrustFolder
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def make_pack(
 
 
 def _confirmed(project: Project, folder: Path | None) -> Trust:
-    trust = read_trust_folder(folder) if folder else Trust()
+    trust = TrustFolder(folder).read() if folder else Trust()
     if trust.limit:
         project.warn(f"{folder} confirms no key, since it is part of a project. Name a folder of your own, outside it.")
         return Trust()

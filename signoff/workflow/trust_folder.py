@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from signoff.core.verify.trust import FORMER, REVOKED, TIMESTAMPING, Trust, read_links, read_trust
@@ -13,15 +14,24 @@ _PEOPLE = "people"
 _APPROVALS = "approvals"
 
 
-def read_trust_folder(folder: Path) -> Trust:
-    """One in a project trusts only those whom that project's people/ trusts too, and no further than that."""
-    trust = Trust(confirmed=True) if folder.is_file() else read_trust(folder, confirmed=True)
-    trust = replace(trust, receipts=frozenset(map(_read_receipt, _receipts(folder))))
-    if not (root := _project_that_holds(folder)):
-        return trust
-    people = project_trust(root)
-    timestamping = [authority for authority in trust.timestamping if authority in people.timestamping]
-    return replace(trust, limit=people, timestamping=timestamping)
+@dataclass(frozen=True)
+class TrustFolder:
+    path: Path
+
+    def read(self) -> Trust:
+        """One in a project trusts only those whom that project's people/ trusts too, and no further than that."""
+        trust = Trust(confirmed=True) if self.path.is_file() else read_trust(self.path, confirmed=True)
+        trust = replace(trust, receipts=frozenset(self.receipts.values()))
+        if not (root := _project_that_holds(self.path)):
+            return trust
+        people = project_trust(root)
+        timestamping = [authority for authority in trust.timestamping if authority in people.timestamping]
+        return replace(trust, limit=people, timestamping=timestamping)
+
+    @cached_property
+    def receipts(self) -> dict[str, tuple[str, str]]:
+        """By file name, the person and the certificate."""
+        return {path.name: _read_receipt(path) for path in _receipts(self.path)}
 
 
 def project_trust(root: Path) -> Trust:
@@ -30,13 +40,13 @@ def project_trust(root: Path) -> Trust:
     return replace(trust, links=trust.links + read_links((root / _APPROVALS).glob("*.rotation.*.json")))
 
 
-def describe_trust(folder: Path | None) -> str:
-    if folder and not _project_that_holds(folder):
+def describe_trust(folder: TrustFolder | None) -> str:
+    if folder and not _project_that_holds(folder.path):
         # Neither a receipt's name nor its page need say whose certificate is attached.
-        receipts = [f"{path.name} vouches for {_read_receipt(path)[0]}." for path in _receipts(folder)]
+        receipts = [f"{name} vouches for {person}." for name, (person, _) in folder.receipts.items()]
         advice = ["Check that each receipt came from that person."] if receipts else []
-        return " ".join([f"Trusted: the certificates in {folder}.", *receipts, *advice])
-    within = f"those in {folder} that are also in " if folder else ""
+        return " ".join([f"Trusted: the certificates in {folder.path}.", *receipts, *advice])
+    within = f"those in {folder.path} that are also in " if folder else ""
     remedy = "Use --trust with confirmed certificates, in a folder outside the project."
     return f"Trusted: {within}the project's own people/, which the team can change. {remedy}"
 

@@ -22,7 +22,7 @@ from signoff.store.ledger.opening import project_store
 from signoff.store.reader import Evidence, EvidenceReader
 from signoff.store.recorder import run_commits
 from signoff.store.sentences import false_sentences
-from signoff.workflow.trust_folder import describe_trust, read_trust_folder
+from signoff.workflow.trust_folder import TrustFolder, describe_trust
 
 
 def verify_project(project: Project, *, trust: Path | None = None, since: Path | None = None) -> Report:
@@ -33,9 +33,10 @@ def verify_project(project: Project, *, trust: Path | None = None, since: Path |
         return report
     evidence = reader.evidence(audit)
     dossier, decision, trusted = evidence.dossier, evidence.decision(), audit.survey.trust
-    report.trusted = describe_trust(trust)
-    if trust:
-        trusted = read_trust_folder(trust)
+    folder = TrustFolder(trust) if trust else None
+    report.trusted = describe_trust(folder)
+    if folder:
+        trusted = folder.read()
         dossier = with_trust(dossier, trusted)
         decision = check_signers(decision, dossier, partial(decide, today=datetime.now(UTC).date()), trusted, report)
     _check_sentences(project, dossier, report)

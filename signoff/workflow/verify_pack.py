@@ -10,7 +10,7 @@ from signoff.core.verify.packs import OpenedPack, read_pack
 from signoff.core.verify.report import Report
 from signoff.core.verify.trust import Trust
 from signoff.files import write_file
-from signoff.workflow.trust_folder import describe_trust, project_trust, read_trust_folder
+from signoff.workflow.trust_folder import TrustFolder, describe_trust, project_trust
 
 if TYPE_CHECKING:
     from signoff.project.folder import Project
@@ -54,16 +54,17 @@ def trusted_pack(path: Path, project: "Project", trust: Path | None = None) -> O
 
 
 def _verify_pack(
-    path: Path, project: "Project | None", folder: Path | None, since: Path | None
+    path: Path, project: "Project | None", trust: Path | None, since: Path | None
 ) -> tuple[Report, OpenedPack | None]:
+    folder = TrustFolder(trust) if trust else None
     report, pack = checks.verify_pack(path, lambda dossier: _trust(dossier, project, folder), since)
     report.trusted = describe_trust(folder)
     return report, pack
 
 
-def _trust(dossier: Dossier, project: "Project | None", folder: Path | None) -> Trust:
+def _trust(dossier: Dossier, project: "Project | None", folder: TrustFolder | None) -> Trust:
     if folder:
-        return read_trust_folder(folder)
+        return folder.read()
     if not project:
         signers = (person for person in dossier.people if person.has_signed)
         raise SignoffError(

@@ -8,7 +8,7 @@ import pytest
 from signoff.core.signatures import certificates
 from signoff.project.keyring import new_signer
 from signoff.workflow.pack import make_pack
-from signoff.workflow.trust_folder import read_trust_folder
+from signoff.workflow.trust_folder import TrustFolder
 from signoff.workflow.verify import verify_project
 from signoff.workflow.verify_pack import trusted_pack, verify_pack
 
@@ -30,23 +30,23 @@ def places(team, monkeypatch):
 def test_by_any_spelling_or_link(places):
     inside = ["people", "./contracts/../people/", "deep/copy", "way-out", "../link", "../whole/people", "../in-and-out"]
     for folder in [*inside, "../files", Path("people").absolute()]:
-        assert read_trust_folder(Path(folder)).credit == "listed", folder
+        assert TrustFolder(Path(folder)).read().credit == "listed", folder
     for folder in ("../outside", "../harmless", "people/../../outside"):
-        assert read_trust_folder(Path(folder)).credit == "confirmed", folder
+        assert TrustFolder(Path(folder)).read().credit == "confirmed", folder
 
 
 def test_only_what_is_read_of_a_folder_counts(team, places):
     """An auditor may keep a clone beside the certificates."""
     shutil.copytree(team.root, team.base / "outside" / "clone", symlinks=True)
-    assert read_trust_folder(team.base / "outside").credit == "confirmed"
+    assert TrustFolder(team.base / "outside").read().credit == "confirmed"
     (team.base / "outside" / "timestamping").symlink_to(team.root / "people")
-    assert read_trust_folder(team.base / "outside").credit == "listed"
+    assert TrustFolder(team.base / "outside").read().credit == "listed"
 
 
 def test_the_folder_to_which_people_is_a_link(team, places):
     shutil.rmtree("people")
     Path("people").symlink_to(team.base / "outside")
-    assert read_trust_folder(team.base / "outside").credit == "listed"
+    assert TrustFolder(team.base / "outside").read().credit == "listed"
 
 
 def test_it_trusts_only_those_who_are_in_both(signed):
