@@ -7,7 +7,7 @@ as mock-2, in which the table with most findings cannot be read, and for real. T
 import sys
 import time
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import product
 from pathlib import Path
@@ -15,6 +15,7 @@ from random import Random
 
 import yaml
 
+from signoff.demo.sample import random_rows
 from signoff.demo.story import KEYS, PASSPHRASE, demo_project
 from signoff.files import write_file
 from signoff.workflow.approve import approve
@@ -41,15 +42,6 @@ cycles:
   mock-2: {title: Mock 2, connections: {warehouse: data/mock-2}}
 """
 UNACCOUNTED = {"audit_notes": 12, "gift_cards": 40, "warranty_provisions": 900}
-
-
-@dataclass(frozen=True)
-class Row:
-    id: int
-    name: str
-    day: date
-    cents: int
-    status: str
 
 
 # What a faulty load makes of a row.
@@ -198,17 +190,7 @@ def contract_text(area, size):
 
 
 def rows_of(table):
-    random = Random(table.id)
-    return [
-        Row(
-            number,
-            f"{random.choice(('North', 'South', 'East', 'West'))} {random.choice(('depot', 'office', 'plant'))}",
-            date(2026, 1, 1) + timedelta(days=random.randrange(181)),
-            random.randrange(500, 9_000_000),
-            random.choice(("open", "closed")),
-        )
-        for number in range(1, table.rows + 1)
-    ]
+    return random_rows(Random(table.id), table.rows, 9_000_000)
 
 
 def source_text(table):

@@ -131,18 +131,22 @@ def muddle(row: DemoRow) -> DemoRow | None:
     return replace(row, cents=row.cents * 2) if row.day.month == 4 and row.id % 8 == 0 else shout(row)
 
 
-def _rows(table: str) -> list[DemoRow]:
-    random = Random(table)
+def random_rows(random: Random, count: int, cents_below: int) -> list[DemoRow]:
     return [
         DemoRow(
             number,
             f"{random.choice(('North', 'South', 'East', 'West'))} {random.choice(('depot', 'office', 'plant'))}",
             date(2026, 1, 1) + timedelta(days=random.randrange(181)),
-            random.randrange(500, 900_000),
+            random.randrange(500, cents_below),
             random.choice(("open", "closed")),
         )
-        for number in range(1, random.randrange(300, 700))
+        for number in range(1, count + 1)
     ]
+
+
+def _rows(table: str) -> list[DemoRow]:
+    random = Random(table)
+    return random_rows(random, random.randrange(299, 699), 900_000)
 
 
 def source_rows(table: str) -> str:
