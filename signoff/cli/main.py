@@ -54,7 +54,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # Loading modules makes many objects and no garbage, and NumPy's threads for matrices would only spin.
-    gc.set_threshold(100_000)
+    gc.set_threshold(100_000, 50)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Libraries log tracebacks and URLs with passwords; their faults reach the user as our own errors.
     logging.getLogger().addHandler(logging.NullHandler())
@@ -76,3 +76,6 @@ def main() -> None:
             cause = f"signoff met a fault of its own ({type(error).__name__})"
             complain(SignoffError(cause, "Set SIGNOFF_DEBUG=1 to see where, and report it."))
         sys.exit(2)
+    finally:
+        # Python would otherwise walk all objects once more, only to end.
+        gc.freeze()

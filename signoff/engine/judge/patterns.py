@@ -41,6 +41,8 @@ class _Cause:
     description: str
     rule: str | None = None
     amount: str | None = None
+    hint: str = "true"
+    """SQL that is true wherever `test` is, and never fails. Planning some tests takes longer than a small table."""
 
 
 def diagnose_rows(
@@ -125,19 +127,22 @@ def _likely_causes(session: Session, source: Typed, target: Typed, rows: str) ->
     order = [f"hash({source.sql}, {target.sql})"]
     length = length_of((value.sql, value.store) for value in (source, target))
     rest = session.table("sample", first_rows(session, rows, order, _SAMPLE, length=length, most_bytes=_SAMPLE_BYTES))
+    plain = list(_plain_causes(source, target))
+    hints = list(dict.fromkeys(cause.hint for cause in plain))
+    size, *answers = session.row(f"SELECT count(*), {listed(f'bool_or({hint})' for hint in hints)} FROM {rest}")
+
+    def hinted(*_: object) -> Iterator[_Cause]:
+        return (cause for cause in plain if answers[hints.index(cause.hint)])
+
     causes = []
-    several = session.count(rest) >= _LEAST_ROWS
-    for seek in (
-        (_plain_causes, _constants, _roundings, _overwritten, _pairs) if several else (_plain_causes, _roundings)
-    ):
+    for seek in (hinted, _constants, _roundings, _overwritten, _pairs) if size >= _LEAST_ROWS else (hinted, _roundings):
         if sought := list(seek(session, source, target, rest)):
-            query = f"SELECT {source.sql}, {target.sql}, {_choice(sought)} AS cause FROM {rest}"
-            sorted_out = session.table("sample", query)
-            met = session.run(f"SELECT DISTINCT cause FROM {sorted_out} ORDER BY cause")
-            causes += [sought[position] for (position,) in met if position is not None]
+            met = session.run(f"SELECT DISTINCT {_choice(sought)} AS cause FROM {rest} ORDER BY cause")
+            causes += (found := [sought[position] for (position,) in met if position is not None])
             if (None,) not in met:
                 break
-            rest = f"(SELECT {source.sql}, {target.sql} FROM {sorted_out} WHERE cause IS NULL)"
+            if found:
+                rest = session.table("sample", f"FROM {rest} WHERE {_choice(found)} IS NULL")
     return causes
 
 
@@ -149,16 +154,20 @@ def _equal_under(source: Typed, target: Typed, *steps: NormalisationStep) -> str
     return f"{normalised(source, steps).sql} IS NOT DISTINCT FROM {normalised(target, steps).sql}"
 
 
-def _plain_causes(session: Session, source: Typed, target: Typed, rows: str) -> Iterator[_Cause]:
+def _quick(kind: PatternKind, test: str, description: str, rule: str | None = None) -> _Cause:
+    return _Cause(kind, test, description, rule, hint=test)
+
+
+def _plain_causes(source: Typed, target: Typed) -> Iterator[_Cause]:
     s, t = source.sql, target.sql
     if source.type in ("text", "binary"):
         empty = _equal_under(source, target, "empty_as_null")
-        yield _Cause(
+        yield _quick(
             "null_against_empty", empty, "are NULL on one side and empty on the other", "normalize: [empty_as_null]"
         )
-    yield _Cause("null_against_value", f"{t} IS NULL", "have a value in the source and NULL in the target")
-    yield _Cause("null_against_value", f"{s} IS NULL", "have NULL in the source and a value in the target")
-    if source.is_number or source.type == "text":
+    yield _quick("null_against_value", f"{t} IS NULL", "have a value in the source and NULL in the target")
+    yield _quick("null_against_value", f"{s} IS NULL", "have NULL in the source and a value in the target")
+    if source.type == "text" or (source.is_number and source.spelt):
         yield _leading_zeros(source, target)
     if source.is_number:
         yield _widened_float(source, target)
@@ -168,13 +177,16 @@ def _plain_causes(session: Session, source: Typed, target: Typed, rows: str) -> 
         digits = all_of(rf"regexp_full_match({side}, '[1-9]\d*')" for side in (s, t))
         yield replace(as_numbers, test=f"CASE WHEN {digits} THEN {as_numbers.test} END")
     if source.spelt:
-        yield _Cause("misfit", f"is_misfit({s}) OR is_misfit({t})", f"hold a value that does not read as {source.type}")
+        yield _quick("misfit", f"is_misfit({s}) OR is_misfit({t})", f"hold a value that does not read as {source.type}")
     if source.type == "text":
-        yield from _text_causes(source, target)
+        # Between texts in ASCII, none of these touches a letter or a digit, but for its case.
+        bare = (f"lower(regexp_replace({side}, '[^0-9A-Za-z]+', '', 'g'))" for side in (s, t))
+        hint = rf"{' = '.join(bare)} OR regexp_matches({s} || {t}, '[^\x00-\x7f]')"
+        yield from (replace(cause, hint=hint) for cause in _text_causes(source, target))
     if source.type in ("text", "binary"):
         nothing = "''" if source.type == "text" else r"'\x'"
         cut = f"{target.text} <> {nothing} AND starts_with({source.text}, {target.text})"
-        yield _Cause("truncated", cut, "are cut short in the target")
+        yield _quick("truncated", cut, "are cut short in the target")
     if source.type in ("timestamp", "timestamptz", "time"):
         for step in _CUTS:
             if step.truncate != "day" or source.type != "time":
@@ -192,17 +204,21 @@ def _leading_zeros(source: Typed, target: Typed) -> _Cause:
     digits = all_of(rf"regexp_full_match({side}, '-?\d+(\.\d+)?')" for side in shown)
     test = f"({padded}) AND {digits} AND read_number({shown[0]}) = read_number({shown[1]})"
     rule = f"type: {'integer' if source.type in ('integer', 'text') else source.type}"
-    return _Cause("leading_zeros", test, "differ only in leading zeros", rule)
+    return _Cause("leading_zeros", test, "differ only in leading zeros", rule, hint=padded)
+
+
+def _as_double(value: Typed) -> str:
+    return f"TRY_CAST({value.sql} AS DOUBLE)"
 
 
 def _widened_float(source: Typed, target: Typed) -> _Cause:
-    tests = (
-        f"float_text({narrowed_float(f'TRY_CAST({wide.sql} AS DOUBLE)')}::VARCHAR::DOUBLE) = {narrow.text}"
-        for wide, narrow in ((source, target), (target, source))
-    )
+    ways = [(f"{narrowed_float(_as_double(a))}::VARCHAR::DOUBLE", b) for a, b in ((source, target), (target, source))]
+    test = " OR ".join(f"float_text({shortest}) = {other.text}" for shortest, other in ways)
+    # By way of its text, since a long decimal need not be cast to the nearest float.
+    hint = " OR ".join(f"{shortest} = TRY_CAST({other.sql}::VARCHAR AS DOUBLE)" for shortest, other in ways)
     description = "are a 32-bit float on one side, and that float widened to 64 bits on the other"
     # Widening shows digits that are at most one part in 2**24 of the value.
-    return _Cause("widened_float", " OR ".join(tests), description, "tolerance: {percent: 0.00001}")
+    return _Cause("widened_float", test, description, "tolerance: {percent: 0.00001}", hint=hint)
 
 
 def _spreadsheet_digits(source: Typed, target: Typed) -> _Cause:
@@ -215,7 +231,11 @@ def _spreadsheet_digits(source: Typed, target: Typed) -> _Cause:
         for kept, zeros in ((6, 6), (15, 1))
     )
     test = f"CASE WHEN {all_of(map(finite, (source, target)))} THEN {' OR '.join(tests)} END"
-    return _Cause("significant_digits", test, "have zeros for their last digits on one side, as after a spreadsheet")
+    hint = " OR ".join(
+        f"strlen({s}) > 11" if source.spelt else f"abs({s}::DOUBLE) > 1e10" for s in (source.sql, target.sql)
+    )
+    description = "have zeros for their last digits on one side, as after a spreadsheet"
+    return _Cause("significant_digits", test, description, hint=hint)
 
 
 def _text_causes(source: Typed, target: Typed) -> Iterator[_Cause]:
@@ -275,7 +295,7 @@ def _shift(test: str, seconds: Decimal, column_type: str) -> _Cause:
 
 def _number_constants(session: Session, source: Typed, target: Typed, rows: str) -> Iterator[_Cause]:
     both = all_of(map(finite, (source, target)))
-    start, end = (f"TRY_CAST({value.sql} AS DOUBLE)" for value in (source, target))
+    start, end = map(_as_double, (source, target))
     gap = f"printf('%.9g', {end} - {start})" if source.store == "DOUBLE" else difference(source, target).text
     offset = f"CASE WHEN {both} THEN {gap} END"
     factor = f"CASE WHEN {both} AND {start} <> 0 THEN nullif(printf('%.7g', {end} / {start}), '1') END"
@@ -312,16 +332,17 @@ def _places(source: Typed, target: Typed) -> str:
 
 def _shortened(source: Typed, target: Typed) -> str:
     """SQL that is true where the value with fewer decimals could be the other one rounded."""
-    gap = f"abs(TRY_CAST({target.sql} AS DOUBLE) - TRY_CAST({source.sql} AS DOUBLE))"
+    gap = f"abs({_as_double(target)} - {_as_double(source)})"
     half = f"0.5000001 * pow(10, -{_places(source, target)})"
     return f"(scale_of({source.text}) <> scale_of({target.text}) AND {gap} <= {half})"
 
 
 def _roundings(session: Session, source: Typed, target: Typed, rows: str) -> Iterator[_Cause]:
-    if not source.is_number:
+    if not source.is_number or (source.digits and not source.digits[1]):
         return
-    query = f"SELECT max({_places(source, target)}) FROM {rows} WHERE {_shortened(source, target)}"
-    (places,) = session.row(query)
+    spelt = f"(SELECT *, {source.text} AS source_text, {target.text} AS target_text FROM {rows})"
+    sides = replace(source, known_text="source_text"), replace(target, known_text="target_text")
+    (places,) = session.row(f"SELECT max({_places(*sides)}) FROM {spelt} WHERE {_shortened(*sides)}")
     if places is not None and places <= 37:
         test = f"{rounded(source, places).text} = {rounded(target, places).text}"
         if bound := _finer_bound(session, source, target, f"(FROM {rows} WHERE {test})", places):
@@ -335,7 +356,7 @@ def _roundings(session: Session, source: Typed, target: Typed, rows: str) -> Ite
 
 def _finer_bound(session: Session, source: Typed, target: Typed, rows: str, places: int) -> Decimal | None:
     """The least power of ten that covers the rows, if rounding would hide far more: 3.00 need not be a rounded 2.99."""
-    gap = f"abs(TRY_CAST({target.sql} AS DOUBLE) - TRY_CAST({source.sql} AS DOUBLE))"
+    gap = f"abs({_as_double(target)} - {_as_double(source)})"
     (power,) = session.row(
         f"SELECT ceil(log10(max({gap})) - 1e-6)::INTEGER FROM {rows} WHERE {gap} > 0 AND isfinite({gap})"
     )

@@ -36,7 +36,7 @@ class LineForm:
     columns: tuple[str, ...]
     """Each one's form."""
     pattern: str
-    """For any number of whole lines."""
+    """For any number of whole lines, each ended by LF alone."""
 
 
 def line_form(db: Database, first_lines: bytes, separator: str, width: int, key: Collection[int]) -> LineForm:
@@ -51,7 +51,7 @@ def line_form(db: Database, first_lines: bytes, separator: str, width: int, key:
         raise UnsuitedError
     between = f"\\x{ord(separator):02x}"
     fields = (_field(form, between, required=position in key) for position, form in enumerate(forms))
-    return LineForm(forms, rf"\A(?:{between.join(fields)}\r?\n)*\z")
+    return LineForm(forms, rf"\A(?:{between.join(fields)}\n)*\z")
 
 
 def _form(db: Database, values: Sequence[str], separator: str) -> str:

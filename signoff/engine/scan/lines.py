@@ -19,7 +19,7 @@ from signoff.core.contract.base import SIDES, Side
 from signoff.core.contract.names import fold
 from signoff.core.errors import SignoffError
 from signoff.engine.job import Job
-from signoff.engine.scan.arrow.arrays import Vector, arrow, spans
+from signoff.engine.scan.arrow.arrays import Vector, arrow, integers, spans
 from signoff.engine.scan.arrow.batches import RowRun, UnsuitedError
 from signoff.engine.scan.arrow.sieve import Sieve
 from signoff.engine.scan.line_forms import LineForm, line_form
@@ -32,7 +32,7 @@ from signoff.sql.duck import connect
 # A smaller file is sooner read in the usual way.
 LEAST_BYTES = 2**22
 FIRST_LINES = 512
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**23
 _MOST_LINE_BYTES = 2**16
 # The pattern for more columns outgrows what its automaton can keep.
 _MOST_COLUMNS = 100
@@ -74,20 +74,26 @@ def _sifted(
     heads = {side: _first_lines(lines) for side, lines in files.items()}
     with connect(paired.folder, job.memory // 8) as db:
         forms = {s: line_form(db, heads[s], files[s].separator, len(files[s].names), key) for s in SIDES}
-    integers = [all(form.columns[position] == "integer" for form in forms.values()) for position in key]
+    numeric = [all(form.columns[position] == "integer" for form in forms.values()) for position in key]
     paths = {side: paired.folder / f"{side}-lines.csv" for side in SIDES}
     kept, turn = dict.fromkeys(SIDES, 0), threading.Lock()
     with ExitStack() as stack:
         rows = {
-            side: stack.enter_context(closing(_LineRows(files[side], heads[side], forms[side], key, integers, mark)))
+            side: stack.enter_context(closing(_LineRows(files[side], heads[side], forms[side], key, numeric, mark)))
             for mark, side in enumerate(SIDES, 1)
         }
         outputs = {side: stack.enter_context(path.open("wb")) for side, path in paths.items()}
 
+        # Each of its lines either equals one of the source's, which has the form, or is kept.
+        rows["target"].checks_all = forms["target"] != forms["source"]
+
         def keep(side: Side, table: pa.Table) -> None:
+            lines = b"".join(table["line"].to_pylist())
+            if not rows[side].checks_all:
+                rows[side].check(lines)
             with turn:
                 kept[side] += len(table)
-                outputs[side].writelines(table["line"].to_pylist())
+                outputs[side].write(lines)
 
         names = rows["source"].schema.names
         Sieve(rows, names[: len(key)], names[len(key) :], keep, paired.folder, job.memory // 2, progress).sift()
@@ -117,15 +123,16 @@ class _LineRows:
     """Each line with its key. The first lines have a mark that only their side has, so they are never set aside."""
 
     def __init__(
-        self, lines: CsvLines, head: bytes, form: LineForm, key: Sequence[int], integers: Sequence[bool], mark: int
+        self, lines: CsvLines, head: bytes, form: LineForm, key: Sequence[int], numeric: Sequence[bool], mark: int
     ) -> None:
-        keys = [(f"key{n}", pa.int64() if integer else pa.binary()) for n, integer in enumerate(integers)]
+        keys = [(f"key{n}", pa.int64() if integer else pa.binary()) for n, integer in enumerate(numeric)]
         self.schema = pa.schema([*keys, ("line", pa.binary()), ("mark", pa.int8())])
         line_bytes = len(head) / head.count(b"\n")
         self.row_bytes = line_bytes + 16 * len(key)
         self.count = int(lines.path.stat().st_size / line_bytes)
         self._lines, self._form, self._key, self._mark = lines, form, key, mark
         self._head, self._read = head, 0
+        self.checks_all = True
         self._file = lines.path.open("rb")
         self._file.seek(lines.start + len(head))
         self._turn = threading.Lock()
@@ -140,10 +147,7 @@ class _LineRows:
         while True:
             with self._turn:
                 head, self._head = self._head, b""
-                block = head or self._file.read(BLOCK_BYTES)
-                if block and not block.endswith(b"\n"):
-                    block += self._file.readline(_MOST_LINE_BYTES)
-                    block += b"\n" * (not block.endswith(b"\n") and not self._file.peek(1))
+                block = head or self._next_block()
             if not block:
                 return
             batch = self._batch(block, self._mark if head else 0)
@@ -151,31 +155,60 @@ class _LineRows:
                 self.count = self._read = self._read + len(batch)
             yield batch
 
-    def _batch(self, block: bytes, mark: int) -> pa.RecordBatch:
-        whole = _between(block, np.array([0, len(block)]))
+    def _next_block(self) -> bytes:
+        """Whole lines. Their end is found first, so that they are copied only once."""
+        start = self._file.tell()
+        self._file.seek(start + BLOCK_BYTES)
+        rest = self._file.readline(_MOST_LINE_BYTES)
+        self._file.seek(start)
+        block = self._file.read(BLOCK_BYTES + len(rest))
+        if not block or block.endswith(b"\n"):
+            return block
+        if self._file.peek(1):
+            raise UnsuitedError
+        return block + b"\n"
+
+    def check(self, lines: bytes) -> None:
+        """That they have this file's form."""
+        whole = _between(lines, np.array([0, len(lines)]))
         try:
             whole.cast(pa.string())
-            fits = pc.match_substring_regex(whole, self._form.pattern)[0].as_py()
         except pa.ArrowInvalid:
-            fits = False
+            raise UnsuitedError from None
         # The reader has to see what may be the NULL marker of a tool that writes escapes.
-        if not fits or b"\\N" in block:
+        if not pc.match_substring_regex(whole, self._form.pattern)[0].as_py() or (b"\\" in lines and b"\\N" in lines):
             raise UnsuitedError
+
+    def _batch(self, block: bytes, mark: int) -> pa.RecordBatch:
         block = block.replace(b"\r\n", b"\n") if b"\r" in block else block
+        if self.checks_all:
+            self.check(block)
         octets = np.frombuffer(block, np.uint8)
-        ends: Vector = np.flatnonzero((octets == ord(self._lines.separator)) | (octets == _NEWLINE))
+        starts = np.concatenate([[0], np.flatnonzero(octets == _NEWLINE) + 1])
+        keys = []
+        for (first, end), kind in zip(self._key_fields(block, starts), self.schema.types, strict=False):
+            quoted = (octets[first] == _QUOTE) & (end - first > 1)
+            text = spans(block, first + quoted, end - quoted)
+            try:
+                keys.append(text if kind == pa.binary() else text.view(pa.string()).cast(kind))
+            except (pa.ArrowInvalid, UnicodeError):
+                raise UnsuitedError from None
+        marks = arrow(np.full(len(starts) - 1, mark, np.int8))
+        return pa.RecordBatch.from_arrays([*keys, _between(block, starts), marks], schema=self.schema)
+
+    def _key_fields(self, block: bytes, starts: Vector) -> list[tuple[Vector, Vector]]:
+        """Where each starts and ends in each line."""
+        octets, separator, width = np.frombuffer(block, np.uint8), self._lines.separator, len(self._lines.names)
+        firsts, newlines = starts[:-1], starts[1:] - 1
+        if list(self._key) == [0] and not (octets[firsts] == _QUOTE).any():
+            lengths = integers(pc.find_substring(_between(block, starts), separator))
+            return [(firsts, np.where(lengths < 0, newlines, firsts + lengths))]
+        ends: Vector = np.flatnonzero((octets == ord(separator)) | (octets == _NEWLINE))
         if _QUOTE in block:
             ends = ends[np.searchsorted(np.flatnonzero(octets == _QUOTE), ends) % 2 == 0]
-        ends = ends.reshape(-1, len(self._lines.names))
-        starts = np.concatenate([[0], ends[:, -1] + 1])
-        keys = []
-        for position, kind in zip(self._key, self.schema.types, strict=False):
-            first = ends[:, position - 1] + 1 if position else starts[:-1]
-            quoted = octets[first] == _QUOTE
-            text = spans(block, first + quoted, ends[:, position] - quoted)
-            keys.append(text if kind == pa.binary() else text.view(pa.string()).cast(kind))
-        marks = arrow(np.full(len(ends), mark, np.int8))
-        return pa.RecordBatch.from_arrays([*keys, _between(block, starts), marks], schema=self.schema)
+        if not np.array_equal(ends[width - 1 :: width], newlines):
+            raise UnsuitedError
+        return [(ends[at - 1 :: width] + 1 if at else firsts, ends[at::width]) for at in self._key]
 
 
 def _between(block: bytes, offsets: Vector) -> pa.Array:

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from signoff.engine.budget import blaming_row_groups
 from signoff.engine.scan.arrow.arrays import Vector, integers, sliced, whole
 from signoff.engine.scan.arrow.batches import RowRun, plain_writer
-from signoff.engine.scan.arrow.parts import PartitionedRows
+from signoff.engine.scan.arrow.parts import Arrangement, PartitionedRows
 from signoff.engine.shape.typed_table import SideRows
 from signoff.sql.duck import UNPACKED
 from signoff.sql.session import Session, listed
@@ -114,7 +114,7 @@ def _scattered(
     parts = PartitionedRows(schema, count, 0, stem)
     try:
         for table in RowRun(batches).tables(math.inf, most // 2):
-            parts.add(table, parts_of(table))
+            parts.add(table, Arrangement.by_part(parts_of(table)))
         parts.seal()
     except BaseException:
         parts.close()

@@ -26,6 +26,15 @@ def flags(array: pa.Array) -> Vector:
     return bits[array.offset : array.offset + len(array)].view(np.bool_)
 
 
+def octets(array: pa.Array) -> Vector:
+    """The bytes of an array's texts, end to end."""
+    _, offsets, data = array.buffers()
+    if not len(array) or data is None:
+        return np.empty(0, np.uint8)
+    ends = np.frombuffer(offsets, np.int32, len(array) + 1, array.offset * 4)
+    return np.frombuffer(data, np.uint8)[ends[0] : ends[-1]]
+
+
 def arrow(vector: Vector) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(vector.dtype), len(vector), [None, pa.py_buffer(vector)])
 

@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from signoff.engine.scan.arrow.arrays import sliced, whole
+from signoff.engine.scan.arrow.arrays import octets, sliced, whole
 from signoff.engine.shape.typed_table import SideRows
 from signoff.sql.duck import parquet_scan
 from signoff.sql.session import Session, listed
@@ -29,7 +29,7 @@ _TYPES = {
 }  # fmt: skip
 # Sizes are only known once rows are read, since a dictionary hides them. So few are read at a time.
 _STEP_ROWS, _STEP_COLUMNS = 16_384, 24
-_TEXT_BYTES = 16
+_TEXT_BYTES, _LAST_ASCII = 16, 0x7F
 _GROUP_BYTES, _GROUP_TABLES = 2**23, 128
 
 
@@ -158,7 +158,7 @@ class FileRows:
 
     def runs(self, rows: int, threads: int, leading: str) -> list[RowRun]:
         """Neighbouring row groups, of about that many rows together."""
-        runs = []
+        runs, step = [], min(rows, _STEP_ROWS * (2 if threads <= 4 else 1))
         for file, footer in self._footers.items():
             paths = [footer.schema.column(n).path for n in range(footer.num_columns)]
             # A column `a.b` has the path of a struct's field.
@@ -166,7 +166,7 @@ class FileRows:
             position = paths.index(self._origins[leading]) if known else None
             for numbers, count in _grouped([footer.row_group(n).num_rows for n in range(footer.num_row_groups)], rows):
                 span = None if position is None else _span(footer.row_group(n).column(position) for n in numbers)
-                runs.append(RowRun(partial(self._read, file, numbers, min(rows, _STEP_ROWS)), count, span))
+                runs.append(RowRun(partial(self._read, file, numbers, step), count, span))
         return runs
 
     def _read(self, path: Path, groups: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
@@ -178,7 +178,8 @@ class FileRows:
                     arrays = [whole(_as(stored[self._origins[field.name]], field.type)) for field in self.schema]
                     batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema)
                     for name in self.checked:
-                        batch.column(name).validate(full=True)
+                        if octets(batch.column(name)).max(initial=0) > _LAST_ASCII:
+                            batch.column(name).validate(full=True)
                     yield batch
         except (OSError, pa.ArrowException):
             raise UnsuitedError from None
@@ -276,7 +277,7 @@ class ParquetSink:
                 self._write()
 
     def _write(self) -> None:
-        table, self._held, self._size = pa.concat_tables(self._held), [], 0
+        table, self._held, self._size = pa.concat_tables(self._held).combine_chunks(), [], 0
         self._writer = self._writer or plain_writer(self._path, table.schema)
         limits = self._session.limits
         for group in sliced(table, limits.group(table.num_columns) if limits else 2 * _GROUP_BYTES):

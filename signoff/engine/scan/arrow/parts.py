@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,29 @@ from signoff.engine.scan.arrow.batches import RowRun, UnsuitedError
 
 # Neighbouring parts share a file, which is deleted once they are compared.
 _FILES = 16
+
+
+class Arrangement(NamedTuple):
+    order: Vector
+    """A table's rows, part after part."""
+    counts: Sequence[int]
+
+    @staticmethod
+    def by_part(parts: Vector) -> "Arrangement":
+        """From each row's part."""
+        parts = parts.astype(np.uint16)
+        return Arrangement(np.argsort(parts, kind="stable"), np.bincount(parts).tolist())
+
+
+def _sorting(values: Vector) -> Vector:
+    """As `argsort`, which takes several times as long as sorting the values with their positions in the low bits."""
+    low, bits = values.min(), len(values).bit_length()
+    if (int(values.max()) - int(low)).bit_length() + bits > 64:
+        return np.argsort(values)
+    packed = (values.astype(np.uint64) - low.astype(np.uint64)) << np.uint64(bits)
+    packed |= np.arange(len(values), dtype=np.uint64)
+    packed.sort()
+    return (packed & np.uint64(2**bits - 1)).view(np.int64)
 
 
 @dataclass(frozen=True)
@@ -37,12 +61,16 @@ class Ranges:
     def count(self) -> int:
         return len(self.bounds) + 1
 
-    def parts_of(self, table: pa.Table) -> Vector:
+    def arrange(self, table: pa.Table) -> Arrangement:
+        """In the key's order. A part is then a few sorted runs, and pairing it reads each from end to end."""
         keys = whole(table[self.column])
         values = integers(keys)
-        parts = np.searchsorted(np.array(self.bounds, values.dtype), values, side="right")
-        # A NULL key has no partner, so any part will do.
-        return np.where(flags(keys.is_valid()), parts, 0) if keys.null_count else parts
+        if keys.null_count:
+            # A NULL key has no partner, so any part will do.
+            values = np.where(flags(keys.is_valid()), values, np.array(self.bounds[0], values.dtype))
+        order = _sorting(values)
+        ends = np.searchsorted(values[order], np.array(self.bounds, values.dtype))
+        return Arrangement(order, np.diff(ends, prepend=0, append=len(values)).tolist())
 
     def holds(self, part: int, table: pa.Table) -> bool:
         """The files' statistics only suggested it."""
@@ -60,11 +88,11 @@ class Hashes:
     key: Sequence[str]
     count: int
 
-    def parts_of(self, table: pa.Table) -> Vector:
+    def arrange(self, table: pa.Table) -> Arrangement:
         mixed = np.zeros(len(table), np.uint64)
         for name in self.key:
             mixed = (mixed ^ _hashed(whole(table[name]))) * np.uint64(0x9E3779B97F4A7C15)
-        return ((mixed >> np.uint64(32)) * np.uint64(self.count)) >> np.uint64(32)
+        return Arrangement.by_part(((mixed >> np.uint64(32)) * np.uint64(self.count)) >> np.uint64(32))
 
 
 def _hashed(array: pa.Array) -> Vector:
@@ -92,15 +120,14 @@ class PartitionedRows:
         self._files: dict[Path, tuple[pa.NativeFile, threading.Lock]] = {}
         self._turn = threading.Lock()
 
-    def add(self, table: pa.Table, parts: Vector) -> None:
-        parts = parts.astype(np.uint16)
-        if (parts[1:] < parts[:-1]).any():
-            order = arrow(np.argsort(parts, kind="stable"))
-            arrays = [pc.take(whole(column), order, boundscheck=False) for column in table.columns]
+    def add(self, table: pa.Table, arrangement: Arrangement) -> None:
+        order, counts = arrangement
+        if (order[1:] < order[:-1]).any():
+            arrays = [pc.take(whole(column), arrow(order), boundscheck=False) for column in table.columns]
         else:
             arrays = [whole(column) for column in table.columns]
         batch = pa.RecordBatch.from_arrays(arrays, schema=self._schema)
-        size, counts = batch.get_total_buffer_size(), np.bincount(parts).tolist()
+        size = batch.get_total_buffer_size()
         with self._turn:
             self._room -= size
             fits = self._room >= 0

@@ -112,10 +112,10 @@ class Sieve:
             self.stack.enter_context(closing(scattered[side]))
 
         def scatter(side: Side, run: RowRun) -> None:
-            for table in run.tables(size, most):
+            for table in run.tables(min(size, _USUAL_SLICE * division.count), most):
                 self.progress(f"dividing the {side}")
                 self._show(side, table)
-                scattered[side].add(table, division.parts_of(table))
+                scattered[side].add(table, division.arrange(table))
 
         def compare(part: int) -> None:
             self.progress(f"comparing rows, part {part + 1} of {division.count}")

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from signoff.core.canonical import number_text
-from signoff.engine.scan.arrow.arrays import Vector, arrow, flags, integers, rows_at, sliced, text
+from signoff.engine.scan.arrow.arrays import Vector, arrow, flags, integers, octets, rows_at, sliced, text
 from signoff.engine.scan.arrow.batches import ParquetSink
 from signoff.engine.scan.summaries import Summary, Tally, combined, nothing, row_of, summarize
 from signoff.engine.shape.typed_table import ComparedColumn
@@ -163,7 +163,7 @@ def _without_idle_zeros(texts: pa.Array) -> pa.Array:
 
 
 def _escaped(texts: pa.Array) -> pa.Array:
-    data = bytes(texts.buffers()[2] or b"")
+    data = octets(texts).tobytes()
     for special, escape in ESCAPES.items():
         if special.encode() in data:
             texts = pc.replace_substring(texts, special, escape)
