@@ -9,10 +9,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import pyarrow.parquet as pq
 
 from signoff.config.connection import BinarySpelling
 from signoff.connect.row_slice import RowSlice
@@ -23,6 +26,7 @@ from signoff.core.contract.tables import Exclusion, Relation
 from signoff.core.errors import SignoffError
 from signoff.core.results.reading import Identity, Partition
 from signoff.sql.dialect import ServerDialect, ServerValue
+from signoff.sql.parquet_types import read_footers
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -188,6 +192,10 @@ class StagedRows:
     position: str | None = None
     partitions: tuple[Partition, ...] = ()
     sql: tuple[str, ...] = ()
+
+    @cached_property
+    def footers(self) -> dict[Path, pq.FileMetaData]:
+        return read_footers(self.files)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,16 @@
 """Share out the process's memory."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from signoff.core.errors import SignoffError
 from signoff.sql.duck import Database, literal, unglobbed
+from signoff.sql.parquet_types import read_footers
 from signoff.sql.spilled_table import ByteLimits
 
 # Python, the libraries and DuckDB's own untracked buffers need room beside the engine's limit.
@@ -46,19 +46,15 @@ def tables_at_once(memory: int, queries: int = 0) -> int:
     return max(min(max(os.cpu_count() or 1, queries + 1), _MOST_AT_ONCE, memory // _RESERVE), 1)
 
 
-def largest_row_group(files: Sequence[Path]) -> int:
-    """Its bytes once unpacked, by the footers that Arrow can read."""
-    sizes = [0]
-    for file in files:
-        with suppress(OSError, pa.ArrowException):
-            footer = pq.read_metadata(file)
-            sizes += (footer.row_group(number).total_byte_size for number in range(footer.num_row_groups))
-    return max(sizes)
+def _largest_row_group(footers: Iterable[pq.FileMetaData]) -> int:
+    """Its bytes once unpacked."""
+    groups = (footer.row_group(number) for footer in footers for number in range(footer.num_row_groups))
+    return max((group.total_byte_size for group in groups), default=0)
 
 
-def has_large_row_groups(files: Sequence[Path]) -> bool:
+def has_large_row_groups(footers: Iterable[pq.FileMetaData]) -> bool:
     """Then a table needs `fitted_to`, however few rows it has."""
-    return largest_row_group(files) > _SMALL_ROW_GROUP
+    return _largest_row_group(footers) > _SMALL_ROW_GROUP
 
 
 @contextmanager
@@ -67,7 +63,7 @@ def blaming_row_groups(files: Sequence[Path], memory: int) -> Iterator[None]:
     try:
         yield
     except duckdb.OutOfMemoryException:
-        if (size := largest_row_group(files)) < memory * _MOST_FOR_READING:
+        if (size := _largest_row_group(read_footers(files).values())) < memory * _MOST_FOR_READING:
             raise
         raise SignoffError(
             f"a Parquet row group of {size // 2**20:,} MiB has rows too long to be read within the memory",

@@ -1,6 +1,6 @@
 """One table's way through the engine: plan, stage, shape, scan, judge.
 
-`run.py` takes all of a contract's tables through each method before the next, since tables read one another.
+Where invariants let tables read one another, `run.py` shapes all of them before it judges any.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -23,6 +23,7 @@ from signoff.engine.plan.demands import ExtraStep
 from signoff.engine.plan.table_plan import TablePlan
 from signoff.engine.scan.route import Route
 from signoff.engine.scan.scanners import ScanRequest
+from signoff.engine.scan.sieve import SMALL_TABLE
 from signoff.engine.shape.shaping import ShapedTable, shape, step_context
 from signoff.engine.shape.step import Step
 from signoff.engine.shape.typed_table import TypedTable
@@ -80,9 +81,17 @@ class TablePipeline:
         staged_inputs = with_auxiliary(self.job, sources, self.paired, staged_inputs, self.progress)
         self.staged_inputs = with_excluded_rows(sources, self.paired, side_requests, staged_inputs)
         self.is_large = any(
-            side.rows * len(side.columns) > _LARGE or has_large_row_groups(side.files)
+            side.rows * len(side.columns) > _LARGE or has_large_row_groups(side.footers.values())
             for side in self.staged_inputs.staged.values()
         )
+
+    @property
+    def is_ready_early(self) -> bool:
+        """Whether it can be compared while others are staged: it needs little memory, and only the work folder."""
+        assert self.staged_inputs
+        few_rows = all(side.rows <= SMALL_TABLE for side in self.staged_inputs.staged.values())
+        in_work = all(file.is_relative_to(self.job.work) for file in self.staged_inputs.files)
+        return few_rows and in_work and not (self.is_large or self.plan.table.slice)
 
     def shape(self, db: Database) -> None:
         """From then on, other tables' invariants can read this one."""

@@ -2,9 +2,9 @@
 
 import errno
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -40,6 +40,8 @@ from signoff.sql.session import ENGINE, open_engine
 if TYPE_CHECKING:
     from signoff.engine.scan.spark import SparkEngine
 
+_Work = Callable[[TablePipeline], None]
+
 
 def compare(job: Job, extra_steps: Sequence[Step] = ()) -> Comparison:
     """`extra_steps` follow each table's own."""
@@ -62,9 +64,9 @@ class _Runner:
             TablePipeline(job, number, plan, partial(self._report_progress, plan), extra_steps)
             for number, plan in enumerate(plans, 1)
         ]
-        has_invariants = any(table.invariants for table in job.contract.tables)
+        self.has_invariants = any(table.invariants for table in job.contract.tables)
         for table in self.tables:
-            table.is_read_by_others = has_invariants
+            table.is_read_by_others = self.has_invariants
         self.referred: dict[str, TablePipeline] = {}
         """Tables of other contracts, which are only read for their keys."""
         for number, (name, contract, plan) in enumerate(plan_referred(job.contract, job.referred), len(plans) + 1):
@@ -74,6 +76,7 @@ class _Runner:
         self.memory = engine_memory(job.memory)
         self.connections = ExitStack()
         self.stopping = False
+        self.done = 0
 
     @property
     def _all(self) -> list[TablePipeline]:
@@ -81,11 +84,12 @@ class _Runner:
 
     def _keep_only(self, ids: Collection[str]) -> None:
         self.tables = [table for table in self.tables if table.plan.table.id in ids]
+        self.done = sum(table.result is not None for table in self.tables)
 
     def run(self) -> Comparison:
         job = self.job
         self._keep_only(self.choice.described)
-        with self.connections:
+        with ExitStack() as early_work, self.connections:
             sources = self._connect()
             probes = probe_values(sources, job.work) if job.probe else {}
             paired = self._describe(sources)
@@ -94,20 +98,12 @@ class _Runner:
             identities = {name: source.identity for name, source in sources.working.items()}
             carried = self._carry(sources, identities, scope.shared, paired)
             self._keep_only(self.choice.read)
-            self._for_each(self._all, lambda table: table.stage(sources, paired, self.spark), self._queries(sources))
-            self._for_each(self.tables, partial(self._count_slices, sources, scope.shared))
+            self._stage(sources, paired, early_work)
+            self._for_each(self._sliced, partial(self._count_slices, sources, scope.shared))
             listed, behind = scope.counted()
             headers = [header for source in sources.working.values() for header in source.guessed_headers()]
             probes = with_safeguards(sources, probes)
-
-        files = [file for table in self._all for file in _files(table)]
-        files += [file for survey in self.slices.values() for file in survey.files]
-        with open_engine(job.work, self.memory, files) as db:
-            self._for_each(self._all, partial(self._shape, db))
-            by_id = {table.plan.table.id: table for table in self.tables} | self.referred
-            typed = {name: table.shaped.typed if table.shaped else None for name, table in by_id.items()}
-            self._keep_only(self.choice.judged)
-            self._for_each(self.tables, partial(self._judge, db, typed))
+        self._compare_the_rest()
 
         found = {table.result.id: table.result for table in self.tables if table.result}
         assert len(found) == len(self.tables)
@@ -169,11 +165,47 @@ class _Runner:
             table.paired = each
         return paired
 
+    def _stage(self, sources: Sources, paired: Sequence[PairedTable], early_work: ExitStack) -> None:
+        """While databases are read, the small tables that have arrived are compared. `early_work` waits for those."""
+        queries, start = self._queries(sources), None
+        if queries and len(self.tables) > 1 and not (self.has_invariants or self.spark):
+            db = early_work.enter_context(open_engine(self.job.work, self.memory))
+            compare = partial(self._shape_and_judge, db)
+            start = early_work.enter_context(self._workers(compare, tables_at_once(self.memory)))
+
+        def stage(table: TablePipeline) -> None:
+            table.stage(sources, paired, self.spark)
+            if start and table.is_ready_early and table.plan.table.id in self.choice.judged:
+                start(table)
+
+        self._for_each(self._all, stage, queries)
+
+    @property
+    def _sliced(self) -> list[TablePipeline]:
+        return [table for table in self.tables if table.plan.table.slice and table.plan.table.id in self.choice.judged]
+
     def _count_slices(self, sources: Sources, shared: SharedTables, table: TablePipeline) -> None:
         assert table.paired and table.staged_inputs
-        if table.plan.table.slice and table.plan.table.id in self.choice.judged:
-            self.slices[table] = survey = SliceSurvey(self.job, table.paired)
-            survey.count(sources, shared, table.staged_inputs, table.progress)
+        self.slices[table] = survey = SliceSurvey(self.job, table.paired)
+        survey.count(sources, shared, table.staged_inputs, table.progress)
+
+    def _compare_the_rest(self) -> None:
+        files = [file for table in self._all for file in _files(table)]
+        files += [file for survey in self.slices.values() for file in survey.files]
+        with open_engine(self.job.work, self.memory, files) as db:
+            work = partial(self._shape_and_judge, db)
+            if self.has_invariants:
+                self._for_each(self._all, partial(self._shape, db))
+                by_id = {table.plan.table.id: table for table in self.tables} | self.referred
+                typed = {name: table.shaped.typed if table.shaped else None for name, table in by_id.items()}
+                work = partial(self._judge, db, typed)
+            self._keep_only(self.choice.judged)
+            self._for_each(self.tables, work)
+
+    def _shape_and_judge(self, db: Database, table: TablePipeline) -> None:
+        """Where no table reads another."""
+        self._shape(db, table)
+        self._judge(db, {}, table)
 
     def _shape(self, db: Database, table: TablePipeline) -> None:
         with self._memory_budget(db, table):
@@ -195,12 +227,20 @@ class _Runner:
             for each in (table, *parents.values()):
                 assert each.staged_inputs
                 each.staged_inputs.refuse_changed_files()
-        table.result = result
+        self._conclude(table, result)
 
-    def _for_each(
-        self, tables: Sequence[TablePipeline], work: Callable[[TablePipeline], None], queries: int = 0
-    ) -> None:
-        """Do the work for each table that is still under way. A fault becomes that table's result."""
+    def _for_each(self, tables: Sequence[TablePipeline], work: _Work, queries: int = 0) -> None:
+        """Each that is still under way."""
+        waiting = [table for table in tables if table.result is None]
+        small, large = ([table for table in waiting if table.is_large == kind] for kind in (False, True))
+        for chosen, at_once in ((small, tables_at_once(self.memory, queries)), (large, 1)):
+            with self._workers(work, at_once) as start:
+                for table in chosen:
+                    start(table)
+
+    @contextmanager
+    def _workers(self, work: _Work, at_once: int) -> Iterator[_Work]:
+        """Yield a way to start the work on a table, and then wait for all. A fault becomes that table's result."""
 
         def attempt(table: TablePipeline) -> None:
             try:
@@ -209,24 +249,24 @@ class _Runner:
                 ):
                     work(table)
             except SignoffError as error:
-                table.result = _failure(table, error)
+                self._conclude(table, _failure(table, error))
             except OSError as error:
-                table.result = _failure(table, _file_trouble(error))
+                self._conclude(table, _failure(table, _file_trouble(error)))
 
-        small: list[TablePipeline] = []
-        large: list[TablePipeline] = []
-        for table in tables:
-            if table.result is None:
-                (large if table.is_large else small).append(table)
-        for chosen, at_once in ((small, tables_at_once(self.memory, queries)), (large, 1)):
-            pool = ThreadPoolExecutor(at_once)
-            try:
-                list(pool.map(attempt, chosen))
-            except BaseException:
-                self._stop()
-                raise
-            finally:
-                pool.shutdown(cancel_futures=True)
+        pool, started = ThreadPoolExecutor(at_once), list[Future[None]]()
+        try:
+            yield lambda table: started.append(pool.submit(attempt, table))
+            for each in started:
+                each.result()
+        except BaseException:
+            self._stop()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _conclude(self, table: TablePipeline, result: TableResult) -> None:
+        table.result = result
+        self.done = sum(each.result is not None for each in self.tables)
 
     def _stop(self) -> None:
         """On Ctrl-C, stop the queries rather than wait for them."""
@@ -239,8 +279,7 @@ class _Runner:
     def _report_progress(self, plan: TablePlan, step: str) -> None:
         if self.stopping:
             raise SignoffError("the run was stopped")
-        done = sum(table.result is not None for table in self.tables)
-        self.job.progress(Progress(plan.table.id, step, done, len(self.tables)))
+        self.job.progress(Progress(plan.table.id, step, self.done, len(self.tables)))
 
     def _memory_budget(self, db: Database, table: TablePipeline) -> AbstractContextManager[int]:
         """The memory for the table's own work."""

@@ -3,15 +3,26 @@
 Asking takes longer than comparing a small table, so its answer for each kind of column is remembered.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb.sqltypes import DuckDBPyType
 
 from signoff.sql.duck import Database, parquet_scan
 
 _ANSWERS: dict[Hashable, DuckDBPyType] = {}
+
+
+def read_footers(files: Iterable[Path]) -> dict[Path, pq.FileMetaData]:
+    """Of those that Arrow can read, which are fewer than DuckDB can."""
+    footers = {}
+    for file in files:
+        with suppress(OSError, UnicodeError, pa.ArrowException), pa.OSFile(str(file)) as opened:
+            footers[file] = pq.read_metadata(opened)
+    return footers
 
 
 def column_types(db: Database, path: Path, footer: pq.FileMetaData) -> list[tuple[str, DuckDBPyType]]:

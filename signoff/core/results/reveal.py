@@ -87,8 +87,10 @@ def with_figures_only(model: M, **decided: object) -> M:
 
 def _redacted(model: M, decided: dict[str, object], *, keep_figures: bool) -> M:
     redactors = _redactors(type(model), keep_figures)
-    rest = {name: redact(getattr(model, name)) for name, redact in redactors.items() if name not in decided}
-    return model.model_copy(update=rest | decided) if rest or decided else model
+    held = vars(model)
+    rest = {name: redact(held[name]) for name, redact in redactors.items() if name not in decided}
+    changed = {name: new for name, new in (rest | decided).items() if new is not held[name]}
+    return model.model_copy(update=changed) if changed else model
 
 
 @cache

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from signoff.core.canonical import number_text
 from signoff.core.contract.base import SIDES, Side
 from signoff.core.contract.names import fold
 from signoff.core.results.figures import BridgeStep, StepKind
+from signoff.engine.caching import table_property
 from signoff.engine.judge.absorbed import is_absorbed, ruled_columns
 from signoff.engine.judge.check import CheckContext
 from signoff.engine.judge.shares import absorbed_change, changes, holds_other_columns
@@ -89,7 +89,7 @@ class Bridge:
             return f"It reads `{others[0]}`, which is not compared, so errors may cancel out."
         return None
 
-    @cached_property
+    @table_property
     def _tier_skips_rows(self) -> bool:
         context, scan = self.context, self.context.scan
         return context.typed.table.tier != "critical" and any(
@@ -114,7 +114,7 @@ class Bridge:
             reasons=reasons,
         )
 
-    @cached_property
+    @table_property
     def found(self) -> Mapping[str, Totals]:
         """What the rows that differ change, by exception or else by step. What rules hid in them is no part of it."""
         session, typed, rows = self.context.session, self.context.typed, self.context.rows

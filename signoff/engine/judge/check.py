@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,6 +11,7 @@ from signoff.core.contract.exceptions import OwnedException
 from signoff.core.contract.tables import Role
 from signoff.core.results.comparison import TableResult
 from signoff.core.results.figures import Profile
+from signoff.engine.caching import table_property
 from signoff.engine.findings.finding_set import FindingSet
 from signoff.engine.job import Job
 from signoff.engine.judge.absorbed import AbsorbedRows, absorbed_rows
@@ -93,18 +93,18 @@ class CheckContext:
     def exceptions(self) -> Sequence[OwnedException]:
         return self.job.contract.exceptions_of(self.typed.table)
 
-    @cached_property
+    @table_property
     def rows(self) -> RowFindings:
         self.progress("sorting out the differences")
         return find_row_differences(self.shaped.context, self.typed, self.scan.residue)
 
-    @cached_property
+    @table_property
     def sizes(self) -> dict[Side, int]:
         """The rows in scope."""
         unstaged = self.scan.matched.rows if self.scan.matched else 0
         return {side: self.session.count(self.typed.sides[side].relation) + unstaged for side in SIDES}
 
-    @cached_property
+    @table_property
     def measured(self) -> dict[str, MeasuredSides | str]:
         """Each measure's figures, or why it has none."""
         found = {}
@@ -118,7 +118,7 @@ class CheckContext:
     def unstaged_groups(self, measure: str) -> Sequence[Path]:
         return self.scan.matched.groups.get(measure, ()) if self.scan.matched else ()
 
-    @cached_property
+    @table_property
     def in_scope(self) -> dict[Side, Totals]:
         return {
             side: totals_in_scope(self.shaped, side, self.sizes[side], self.measured, self.scan.matched)
@@ -130,11 +130,11 @@ class CheckContext:
         """Of the bridge."""
         return {side: end_of(self.shaped, side, self.in_scope[side]) for side in SIDES}
 
-    @cached_property
+    @table_property
     def profiles(self) -> dict[Role, list[Profile]]:
         return profiles_of(self.session, self.typed, self.scan)
 
-    @cached_property
+    @table_property
     def fingerprints(self) -> dict[Role, str]:
         return side_fingerprints(self.session, self.typed, self.scan)
 

@@ -76,7 +76,7 @@ def sift_rows(
 def limit_for_residue(session: Session, typed: TypedTable, residue: Residue, memory: int) -> None:
     """A few long rows among many short ones show in no footer, and may be just those that differ."""
     sides = [rows for rows in (residue.source, residue.target) if session.size(rows)]
-    if session.limits or not sides:
+    if session.limits or not sides or 4 * residue.most_bytes < batch_bytes(memory):
         return
     values = [column.value for column in typed.columns]
     texts = sieve.sizes_of(session, values, memory, *sides)

@@ -30,6 +30,8 @@ _WIDTHS = {"BOOLEAN": 1, "INTEGER": 4, "DATE": 4, "VARCHAR": 16, "BLOB": 16, "UU
 class Residue:
     source: str
     target: str
+    most_bytes: float = math.inf
+    """Of all their values together."""
 
 
 def sift(

@@ -53,8 +53,8 @@ def limit_if_long(session: Session, sizes: TextSizes, memory: int) -> None:
 def limit_for_files(session: Session, sides: Iterable[StagedRows], memory: int) -> None:
     """Values are read only where the files' footers and dictionaries leave room for long ones."""
     for side in sides:
-        names = {column.name for column in side.columns}
-        if session.limits or not any(_may_be_long(file, names, batch_bytes(memory)) for file in side.files):
+        names, most = {column.name for column in side.columns}, batch_bytes(memory)
+        if session.limits or not any(_may_be_long(file, side.footers.get(file), names, most) for file in side.files):
             continue
         rows = parquet_scan(side.files)
         length = length_of((quote(name), store) for name, store in session.stores(f"FROM {rows}") if name in names)
@@ -74,19 +74,21 @@ def with_json_in_batches(session: Session, side: StagedRows, memory: int) -> Sta
     return replace(side, files=(path,), in_place=False) if alike else side
 
 
-def _may_be_long(path: Path, names: Collection[str], most: int) -> bool:
+def _may_be_long(path: Path, footer: pq.FileMetaData | None, names: Collection[str], most: int) -> bool:
     """Whether the rows that DuckDB reads at once may hold more than `most` bytes."""
+    if footer is None:
+        return True
     with suppress(OSError, pa.ArrowException):
-        footer = pq.read_metadata(path)
         leaves = {n: footer.schema.column(n) for n in range(footer.num_columns)}
         texts = [
             n
             for n, leaf in leaves.items()
             if leaf.physical_type.endswith("BYTE_ARRAY") and leaf.logical_type.type != "DECIMAL" and leaf.path in names
         ]
-        with pq.ParquetFile(
-            path, metadata=footer, read_dictionary=texts, buffer_size=_READ_BYTES, pre_buffer=False
-        ) as file:
+        with pa.OSFile(str(path)) as opened:
+            file = pq.ParquetFile(
+                opened, metadata=footer, read_dictionary=texts, buffer_size=_READ_BYTES, pre_buffer=False
+            )
             return any(size > most for group in range(footer.num_row_groups) for size in _bounds(file, group, texts))
     # Arrow cannot read all that DuckDB can.
     return True

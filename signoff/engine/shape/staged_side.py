@@ -4,9 +4,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from signoff.connect.source import Column, StagedRows
 from signoff.core.contract.base import ColumnType
 from signoff.sql.duck import parquet_scan, quote
@@ -115,11 +112,7 @@ class StagedSide:
 
 def _by_footer(session: Session, staged: StagedRows) -> tuple[int, dict[str, str]] | None:
     """The rows and the columns' stores of a side that is one file."""
-    if len(staged.files) > 1:
-        return None
-    try:
-        footer = pq.read_metadata(staged.files[0])
-    except (OSError, UnicodeError, pa.ArrowException):
+    if len(staged.files) > 1 or (footer := staged.footers.get(staged.files[0])) is None:
         return None
     if footer.num_rows != sum(footer.row_group(number).num_rows for number in range(footer.num_row_groups)):
         return None

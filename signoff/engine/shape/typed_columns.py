@@ -240,6 +240,7 @@ def _side_rows(side: StagedSide, relation: str, compared: Sequence[Typed], store
     return replace(
         rows,
         files=side.staged.files,
+        footers=side.staged.footers,
         query_for_files=query_for_files if side.staged.in_place else None,
         origins=origins,
     )

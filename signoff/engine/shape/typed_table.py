@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from signoff.core.contract.base import ColumnType, Side
 from signoff.core.contract.columns import NormalisationStep, Tolerance
 from signoff.core.contract.names import fold
@@ -63,6 +65,8 @@ class SideRows:
     extras: Mapping[str, Typed]
     """The columns that are not compared but that a check reads."""
     files: tuple[Path, ...] = ()
+    footers: Mapping[Path, pq.FileMetaData] = field(default_factory=dict)
+    """Of those that Arrow can read."""
     query_for_files: Callable[[Sequence[Path]], str] | None = None
     """The relation's query for some of its files, where these are the user's own and need no work beforehand."""
     origins: Mapping[str, str] = field(default_factory=dict)

@@ -52,8 +52,9 @@ class Transfer:
             for number, sql in enumerate(statements)
         ]
         with ThreadPoolExecutor(self.readers) as threads:
+            each = threads.map if self.readers > 1 else map
             try:
-                done = list(threads.map(lambda part, sql: self._read(part, sql, fields), parts, statements))
+                done = list(each(lambda part, sql: self._read(part, sql, fields), parts, statements))
             except BaseException:
                 self._failed.set()
                 raise

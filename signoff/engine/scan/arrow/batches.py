@@ -143,7 +143,7 @@ class FileRows:
             return None
         schema, origins = arrow_schema(values), {name: side.origins[value.sql] for name, value in values.items()}
         with suppress(OSError, KeyError, pa.ArrowException):
-            footers = {file: pq.read_metadata(file) for file in side.files}
+            footers = {file: side.footers[file] for file in side.files}
             rows = FileRows(footers, origins, schema)
             if rows.count == count and all(map(rows._reads_alike, footers.values())):
                 return rows
@@ -172,7 +172,8 @@ class FileRows:
     def _read(self, path: Path, groups: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         names = list(dict.fromkeys(self._origins.values()))
         try:
-            with pq.ParquetFile(path, metadata=self._footers[path], pre_buffer=False) as file:
+            with pa.OSFile(str(path)) as opened:
+                file = pq.ParquetFile(opened, metadata=self._footers[path], pre_buffer=False)
                 together = [[group] for group in groups] if self.by_group else [groups]
                 for stored in (each for some in together for each in self._columns(file, some, rows, names)):
                     arrays = [whole(_as(stored[self._origins[field.name]], field.type)) for field in self.schema]
@@ -258,7 +259,7 @@ class ParquetSink:
     """Rows on their way back to the engine. Several threads add to them."""
 
     def __init__(self, session: Session, word: str, values: Mapping[str, Typed]) -> None:
-        self.count = 0
+        self.count = self.bytes = 0
         self._session, self._word, self._values = session, word, values
         self._path = session.folder / f"{session.name(f'{word}_rows')}.parquet"
         self._writer: pq.ParquetWriter | None = None
@@ -272,7 +273,8 @@ class ParquetSink:
         with self._turn:
             self.count += len(table)
             self._held.append(table.select(list(self._values)))
-            self._size += table.get_total_buffer_size()
+            self._size += (size := table.get_total_buffer_size())
+            self.bytes += size
             if self._size >= _GROUP_BYTES or len(self._held) >= _GROUP_TABLES:
                 self._write()
 
