@@ -13,6 +13,7 @@ from signoff.engine.shape.staged_side import StagedSide
 from signoff.engine.shape.step import StepContext
 from signoff.engine.shape.typed_table import SideRows, TypedTable
 from signoff.sql.digests import fingerprint
+from signoff.sql.repeats import has_repeats
 from signoff.sql.session import any_of, listed
 from signoff.sql.values import Typed
 
@@ -36,15 +37,13 @@ def input_of(context: StepContext, read: AuxiliaryInput) -> Input:
 
 def _shares_answers(lookup: StagedSide, columns: Sequence[str]) -> bool:
     """Whether two values have one answer. If none do it is one to one, since two answers are an error."""
-    *values, answer = (lookup.own[str(partner(name, lookup.own))].sql for name in columns)
-    rows = f"FROM {lookup.relation} WHERE {answer} IS NOT NULL AND {any_of(f'{each} IS NOT NULL' for each in values)}"
-
-    def repeats(query: str) -> bool:
-        return bool(lookup.session.run(f"SELECT 1 FROM ({query}) GROUP BY answer HAVING count(*) > 1 LIMIT 1"))
-
+    *values, answer = (lookup.own[str(partner(name, lookup.own))] for name in columns)
+    filled = f"{answer.sql} IS NOT NULL AND {any_of(f'{each.sql} IS NOT NULL' for each in values)}"
+    rows = f"{answer.sql} AS answer, {listed(each.sql for each in values)} FROM {lookup.relation} WHERE {filled}"
     # The first is much quicker, and settles it unless rows are repeated.
-    return repeats(f"SELECT {answer} AS answer {rows}") and repeats(
-        f"SELECT DISTINCT {answer} AS answer, {listed(values)} {rows}"
+    return all(
+        has_repeats(lookup.session, [answer.at("answer")], f"({select} {rows})")
+        for select in ("SELECT", "SELECT DISTINCT")
     )
 
 

@@ -13,6 +13,7 @@ from signoff.engine.scan.long_rows import MOST_PARTS
 from signoff.engine.scan.ranges import WIDE_ROW, divide
 from signoff.engine.shape.row_sizes import TextSizes, length_of, limit_if_long, text_sizes
 from signoff.engine.shape.typed_table import TypedTable
+from signoff.sql.repeats import has_repeats
 from signoff.sql.session import Session, all_of, listed
 from signoff.sql.values import Typed
 
@@ -22,7 +23,6 @@ SMALL_TABLE = 20_000
 # The share of the engine's memory that one range's hash table may fill, and what each row adds to its values.
 _FILL = 0.8
 _ROW_OVERHEAD = 56
-_MOST_BITS = 2**28
 _WIDTHS = {"BOOLEAN": 1, "INTEGER": 4, "DATE": 4, "VARCHAR": 16, "BLOB": 16, "UUID": 16}
 
 
@@ -96,26 +96,12 @@ def row_bytes(values: Iterable[Typed], texts: TextSizes) -> float:
 def _keyed(session: Session, typed: TypedTable, source: str, target: str, surplus: int) -> tuple[str, str]:
     """`surplus` is how many more rows the source has."""
     # With no key twice in the source, the join cannot multiply rows.
-    if _has_unique_keys(session, typed, source):
+    if not has_repeats(session, [column.normal() for column in typed.key], f"(FROM {source} WHERE {typed.has_key()})"):
         changed = session.table("changed", _changed_rows(typed, source, target))
         if _pairs_were_unique(session, typed, changed, surplus):
             return _side_of(typed, changed, "s"), _side_of(typed, changed, "t")
         session.drop(changed)
     return _with_repeats(session, typed, source, target)
-
-
-def _has_unique_keys(session: Session, typed: TypedTable, side: str) -> bool:
-    first = typed.key[0].normal()
-    if len(typed.key) == 1 and first.store in ("INTEGER", "BIGINT"):
-        rows, known, low, high = session.row(
-            f"SELECT count(*), count({first.sql}), min({first.sql}), max({first.sql}) FROM {side}"
-        )
-        if known == rows > 0 and high - low < min(_MOST_BITS, 64 * rows):
-            # A bit for each number is ten times quicker than a hash table. The ends are row values.
-            bits = f"bit_count(bitstring_agg({first.sql}, '{low}'::{first.store}, '{high}'::{first.store}))"
-            return bool(session.row(f"SELECT {bits} FROM {side}")[0] == rows)
-    keys = listed(column.normal().sql for column in typed.key)
-    return not session.run(f"SELECT 1 FROM {side} WHERE {typed.has_key()} GROUP BY {keys} HAVING count(*) > 1 LIMIT 1")
 
 
 def _selection(typed: TypedTable, side: str, prefix: str) -> str:

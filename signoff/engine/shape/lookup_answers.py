@@ -9,6 +9,7 @@ from signoff.engine.plan.demands import LookUp, Validity
 from signoff.engine.shape.composed_side import spill
 from signoff.engine.shape.lookup_dates import as_timestamp, first_moment_after, period_date
 from signoff.engine.shape.staged_side import StagedSide
+from signoff.sql.repeats import has_repeats
 from signoff.sql.session import Session, all_of, any_of, listed
 from signoff.sql.values import Typed
 
@@ -51,17 +52,14 @@ def answers_to(side: StagedSide, request: LookupRequest, prefix: str) -> Answers
         partly = f"NOT {all_of(f'{value.sql} IS NOT NULL' for value in request.ours)}"
         rows += f" OR {any_of(filled)} AND EXISTS (FROM (FROM {side.relation} WHERE {partly}) WHERE {same})"
     relation = spill(session, "lookup", rows)
-
-    def repeats() -> str:
-        return f"(SELECT {listed(names)} FROM {relation} GROUP BY ALL HAVING count(*) > 1)"
-
-    if session.count(repeats()):
+    asked = [value.at(name) for value, name in zip(request.theirs, names, strict=True)]
+    if has_repeats(session, asked, relation):
         relation = spill(session, "lookup", f"SELECT DISTINCT * FROM {relation}")
         _refuse_two_answers(
             session,
             request,
-            repeats(),
-            [value.at(name) for value, name in zip(request.theirs, names, strict=True)],
+            f"(SELECT {listed(names)} FROM {relation} GROUP BY ALL HAVING count(*) > 1)",
+            asked,
             "Correct those rows, add the column that tells them apart to `from`, or choose among them with a `query`.",
         )
     return Answers(relation, same)
