@@ -175,7 +175,7 @@ def _plain_causes(source: Typed, target: Typed) -> Iterator[_Cause]:
     if source.type == "text":
         as_numbers = _spreadsheet_digits(*(Typed(side, "integer") for side in (s, t)))
         digits = all_of(rf"regexp_full_match({side}, '[1-9]\d*')" for side in (s, t))
-        yield replace(as_numbers, test=f"CASE WHEN {digits} THEN {as_numbers.test} END")
+        yield replace(as_numbers, test=f"CASE WHEN {digits} THEN {as_numbers.test} END", hint=digits)
     if source.spelt:
         yield _quick("misfit", f"is_misfit({s}) OR is_misfit({t})", f"hold a value that does not read as {source.type}")
     if source.type == "text":

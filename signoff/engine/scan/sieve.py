@@ -6,7 +6,7 @@ the *residue*, gives the same findings as the whole table. No hash stands in for
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from signoff.core.errors import SignoffError
 from signoff.engine.scan.long_rows import MOST_PARTS
@@ -30,7 +30,7 @@ _WIDTHS = {"BOOLEAN": 1, "INTEGER": 4, "DATE": 4, "VARCHAR": 16, "BLOB": 16, "UU
 class Residue:
     source: str
     target: str
-    most_bytes: float = math.inf
+    most_bytes: float = field(default=math.inf, kw_only=True)
     """Of all their values together."""
 
 

@@ -5,7 +5,10 @@ from signoff.core.errors import SignoffError
 from signoff.core.results.reveal import revealed
 from signoff.draft.proposal import TableProposal
 from signoff.draft.text import _questions
+from signoff.engine.judge.patterns import _plain_causes
 from signoff.engine.shape.types.agreement import TypeMismatch
+from signoff.sql.duck import literal
+from signoff.sql.values import Typed
 from tests.engine.sides import contract_with, write
 
 
@@ -175,3 +178,24 @@ def test_the_rule_that_a_draft_gives_a_set_makes_it_equal_to_an_array(sides):
         "1,['a','b'] | 2,[] | 3,NULL | 4,['b']",
     )
     assert sides.compare({"columns": yaml.safe_load(advice.removeprefix("#"))}).counts == {"value_mismatch": 1}
+
+
+@pytest.mark.parametrize(
+    ("value", "texts"),
+    [
+        (Typed("", "text"), ["", " ", "a b", " A  b\t", "a\0b", "ab", "ss", "ß", "K", "\u212a", "é", "e\u0301", "Ã©"]),
+        (Typed("", "text"), ["?", "??", "ö", "7", "007", "4000123412341234", "4000120000000000"]),
+        (Typed("", "float", "DOUBLE"), ["0.1", "0.10000000149011612", "nan", "1e30", "1.0000000150474662e30", "-0"]),
+        (Typed("", "integer", "BIGINT"), ["123456790", "123456792", "-100000000000", "-100000000001"]),
+        (Typed("", "decimal", "DECIMAL(38,27)"), ["0.1", "0.100000001490116119384765625", "0.10000000149011612"]),
+        (Typed("", "decimal"), ["7", "!007", "!n/a", "0.1", "0.10000000149011612", "100000000000", "100000000000.5"]),
+    ],
+)
+def test_no_hint_hides_its_cause(session, value, texts):
+    values = f"(SELECT unnest([{', '.join(map(literal, texts))}, NULL])::{value.store})"
+    pairs = f"{values} AS one(s), {values} AS other(t) WHERE s IS DISTINCT FROM t"
+    causes = [cause for cause in _plain_causes(value.at("s"), value.at("t")) if cause.hint != cause.test]
+    met = session.row(
+        f"SELECT {', '.join(f'list(DISTINCT ({c.hint})) FILTER ({c.test})' for c in causes)} FROM {pairs}"
+    )
+    assert {tuple(hints) for hints in met if hints} == {(True,)}

@@ -221,3 +221,21 @@ def test_text_that_is_not_utf8_is_refused_on_both_sides_alike(sides):
     table = {"id": [1], "v": pa.array([b"\xff"]).view(pa.string())}
     put(sides, table, table, write_statistics=False)
     assert sides.attempt(job={"summarize": False}).verdict == "error"
+
+
+@pytest.mark.parametrize(
+    ("kind", "low", "high"),
+    [
+        (pa.int8(), -128, 127),
+        (pa.int64(), -(2**63), 2**63 - 1),
+        (pa.int64(), -(2**59), 9),
+        (pa.uint64(), 2**63, 2**64 - 1),
+    ],
+)
+def test_each_key_goes_to_its_range(kind, low, high):
+    middle = (low + high) // 2
+    keys = [high, middle, None, low, middle - 1, high - 1, middle, low + 1]
+    order, counts = parts.Ranges("id", [middle, high]).arrange(pa.table({"id": pa.array(keys, kind)}))
+    assert sorted(order) == list(range(len(keys)))
+    assert [keys[n] for n in order if n != 2] == [low, low + 1, middle - 1, middle, middle, high - 1, high]
+    assert counts == [3, 4, 1]

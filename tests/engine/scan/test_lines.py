@@ -1,5 +1,7 @@
 """Comparing CSV files line by line gives what reading all their values gives, or leaves them to that."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -105,3 +107,15 @@ def test_dates_in_another_spelling_are_not_taken_for_text(sides):
 def test_a_null_marker_in_a_line_that_both_files_share(sides, value, verdict):
     text = "id,v\n" + "".join(f"{n},{value if n == 20 else 'a'}\n" for n in range(30))
     assert both_ways(sides, text, text)[0].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "line", [b"a,8\r\r", b'"a,8', b"a,8,", b"a", b"", b"\xff,8", b"a,\xff", b"a,0x8", b"\\N,8", b'a,"']
+)
+@pytest.mark.parametrize("key_first", [False, True])
+def test_a_line_of_another_form_in_the_target_alone(sides, line, key_first):
+    rows = [b"v,id", *(b"a,%d" % n for n in range(1, 12))]
+    source, target = rows, [*rows[:8], line, *rows[9:]]
+    if key_first:
+        source, target = ([re.sub(b"^(.*?),([^\r]*)", rb"\2,\1", row) for row in side] for side in (source, target))
+    assert not both_ways(sides, *(b"\n".join(side) + b"\n" for side in (source, target)))[1]

@@ -39,9 +39,11 @@ class PartitionFile:
     ) -> Partition:
         """Hold about `size` bytes at once. The schema's metadata go into the footer."""
         rows = 0
+        # Rows often come in the order of an integer key. Statistics show it, and the sieve then need not divide them.
+        integers = [field.name for field in schema if pa.types.is_integer(field.type)]
         # The file is read a few times and then deleted, so encoding it would cost more than it saves.
         with _writing(), pq.ParquetWriter(
-            self.file, schema, compression="none", use_dictionary=False, write_statistics=False, store_schema=False,
+            self.file, schema, compression="none", use_dictionary=False, write_statistics=integers, store_schema=False,
             store_decimal_as_integer=True,
         ) as writer:  # fmt: skip
             if schema.metadata:

@@ -40,7 +40,8 @@ def _sorting(values: Vector) -> Vector:
     packed = (values.astype(np.uint64) - low.astype(np.uint64)) << np.uint64(bits)
     packed |= np.arange(len(values), dtype=np.uint64)
     packed.sort()
-    return (packed & np.uint64(2**bits - 1)).view(np.int64)
+    positions: Vector = packed & np.uint64(2**bits - 1)
+    return positions.view(np.int64)
 
 
 @dataclass(frozen=True)

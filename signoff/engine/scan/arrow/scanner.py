@@ -48,9 +48,8 @@ def sift(
 
         watch = summer.add if summer else None
         Sieve(rows, _key_names(typed), list(compared), keep, session.folder, memory, progress, watch).sift()
-        residue = Residue(
-            left["source"].relation(), left["target"].relation(), sum(each.bytes for each in left.values())
-        )
+        size = sum(sink.bytes for sink in left.values())
+        residue = Residue(left["source"].relation(), left["target"].relation(), most_bytes=size)
         return residue, summer.result(source.relation) if summer else None
     return None
 

@@ -33,7 +33,7 @@ _FIRST_DAY, _END_DAY, _MICROSECONDS_A_DAY = -719_162, 2_932_897, 86_400_000_000
 _LEAST_FLOAT, _MOST_FLOAT = 1e-4, 1e10
 _FLOAT_SUMS = pa.decimal128(38, 21)
 # Few enough that their texts stay in the caches, and that their floats add up within `_FLOAT_SUMS`.
-_BATCH_ROWS = 16_384
+_BATCH_ROWS = 32_768
 _BATCH_BYTES = 2**23
 
 
