@@ -4,11 +4,14 @@ A line is set aside only with a partner of the same bytes, where its key stands 
 line of both files has the form of its file's first lines. Those always stay, and give the columns their types.
 """
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import islice, pairwise
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +24,7 @@ from signoff.core.errors import SignoffError
 from signoff.engine.job import Job
 from signoff.engine.scan.arrow.arrays import Vector, arrow, integers, spans
 from signoff.engine.scan.arrow.batches import RowRun, UnsuitedError
-from signoff.engine.scan.arrow.sieve import Sieve
+from signoff.engine.scan.arrow.sieve import OutOfRangeError, Sieve
 from signoff.engine.scan.line_forms import LineForm, line_form
 from signoff.engine.scan.result import MatchedUnstaged
 from signoff.engine.stage.paired_table import PairedTable
@@ -51,10 +54,11 @@ def by_lines(
     source, target = files.values()
     if source.separator != target.separator or list(map(fold, source.names)) != list(map(fold, target.names)):
         return None
-    try:
-        return _sifted(job, paired, files, progress)
-    except UnsuitedError:
-        return None
+    with suppress(UnsuitedError):
+        with suppress(OutOfRangeError):
+            return _sifted(job, paired, files, progress, guess_order=True)
+        return _sifted(job, paired, files, progress, guess_order=False)
+    return None
 
 
 def _compares_as_written(job: Job, paired: PairedTable) -> bool:
@@ -68,7 +72,7 @@ def _compares_as_written(job: Job, paired: PairedTable) -> bool:
 
 
 def _sifted(
-    job: Job, paired: PairedTable, files: Mapping[Side, CsvLines], progress: Callable[[str], None]
+    job: Job, paired: PairedTable, files: Mapping[Side, CsvLines], progress: Callable[[str], None], *, guess_order: bool
 ) -> tuple[StagedInputs, MatchedUnstaged]:
     key = [files["target"].names.index(name) for name in paired.pairing.key]
     heads = {side: _first_lines(lines) for side, lines in files.items()}
@@ -77,15 +81,14 @@ def _sifted(
     numeric = [all(form.columns[position] == "integer" for form in forms.values()) for position in key]
     paths = {side: paired.folder / f"{side}-lines.csv" for side in SIDES}
     kept, turn = dict.fromkeys(SIDES, 0), threading.Lock()
+    rows = {
+        side: _LineRows(files[side], heads[side], forms[side], key, numeric, mark, guess_order=guess_order)
+        for mark, side in enumerate(SIDES, 1)
+    }
+    # Each of its lines either equals one of the source's, which has the form, or is kept.
+    rows["target"].checks_all = forms["target"] != forms["source"]
     with ExitStack() as stack:
-        rows = {
-            side: stack.enter_context(closing(_LineRows(files[side], heads[side], forms[side], key, numeric, mark)))
-            for mark, side in enumerate(SIDES, 1)
-        }
         outputs = {side: stack.enter_context(path.open("wb")) for side, path in paths.items()}
-
-        # Each of its lines either equals one of the source's, which has the form, or is kept.
-        rows["target"].checks_all = forms["target"] != forms["source"]
 
         def keep(side: Side, table: pa.Table) -> None:
             lines = b"".join(table["line"].to_pylist())
@@ -123,7 +126,15 @@ class _LineRows:
     """Each line with its key. The first lines have a mark that only their side has, so they are never set aside."""
 
     def __init__(
-        self, lines: CsvLines, head: bytes, form: LineForm, key: Sequence[int], numeric: Sequence[bool], mark: int
+        self,
+        lines: CsvLines,
+        head: bytes,
+        form: LineForm,
+        key: Sequence[int],
+        numeric: Sequence[bool],
+        mark: int,
+        *,
+        guess_order: bool,
     ) -> None:
         keys = [(f"key{n}", pa.int64() if integer else pa.binary()) for n, integer in enumerate(numeric)]
         self.schema = pa.schema([*keys, ("line", pa.binary()), ("mark", pa.int8())])
@@ -131,42 +142,45 @@ class _LineRows:
         self.row_bytes = line_bytes + 16 * len(key)
         self.count = int(lines.path.stat().st_size / line_bytes)
         self._lines, self._form, self._key, self._mark = lines, form, key, mark
-        self._head, self._read = head, 0
+        self._head, self._read, self._line_bytes = head, 0, line_bytes
+        self._guesses_order = guess_order and numeric[0]
         self.checks_all = True
-        self._file = lines.path.open("rb")
-        self._file.seek(lines.start + len(head))
         self._turn = threading.Lock()
 
     def runs(self, rows: int, threads: int, leading: str) -> list[RowRun]:
-        return [RowRun(self._steps)] * threads
+        """Stretches of the file. If their first keys rise, as those of the first lines do, it is probably sorted."""
+        starts, firsts, size = [self._lines.start], [self._head], self._lines.path.stat().st_size
+        with self._lines.path.open("rb") as file:
+            step = math.ceil(rows * self._line_bytes)
+            while (start := _line_start(file, starts[-1] + max(step, len(firsts[-1])))) < size:
+                starts.append(start)
+                firsts.append(file.readline(_MOST_LINE_BYTES).removesuffix(b"\n") + b"\n")
+        runs = [RowRun(partial(self._steps, start, end), rows) for start, end in pairwise([*starts, size])]
+        if not self._guesses_order:
+            return runs
+        keys = integers(self._batch(b"".join(firsts), 0).column(leading))
+        if (keys[1:] < keys[:-1]).any():
+            return runs
+        lows = [int(keys[0]), *keys[self._head.count(b"\n") :].tolist()]
+        return [replace(run, span=(low, low)) for run, low in zip(runs, lows, strict=True)]
 
     def close(self) -> None:
-        self._file.close()
+        """Each run closes its own file."""
 
-    def _steps(self) -> Iterator[pa.RecordBatch]:
-        while True:
-            with self._turn:
-                head, self._head = self._head, b""
-                block = head or self._next_block()
-            if not block:
-                return
-            batch = self._batch(block, self._mark if head else 0)
-            with self._turn:
-                self.count = self._read = self._read + len(batch)
-            yield batch
-
-    def _next_block(self) -> bytes:
-        """Whole lines. Their end is found first, so that they are copied only once."""
-        start = self._file.tell()
-        self._file.seek(start + BLOCK_BYTES)
-        rest = self._file.readline(_MOST_LINE_BYTES)
-        self._file.seek(start)
-        block = self._file.read(BLOCK_BYTES + len(rest))
-        if not block or block.endswith(b"\n"):
-            return block
-        if self._file.peek(1):
-            raise UnsuitedError
-        return block + b"\n"
+    def _steps(self, start: int, end: int) -> Iterator[pa.RecordBatch]:
+        with self._lines.path.open("rb") as file:
+            while start < end:
+                is_head = start == self._lines.start
+                stop = start + len(self._head) if is_head else _line_start(file, min(start + BLOCK_BYTES, end))
+                file.seek(start)
+                block = file.read(stop - start)
+                if not block or stop > end:
+                    raise UnsuitedError  # The file has changed.
+                batch = self._batch(block if block.endswith(b"\n") else block + b"\n", self._mark * is_head)
+                with self._turn:
+                    self.count = self._read = self._read + len(batch)
+                yield batch
+                start = stop
 
     def check(self, lines: bytes) -> None:
         """That they have this file's form."""
@@ -209,6 +223,14 @@ class _LineRows:
         if not np.array_equal(ends[width - 1 :: width], newlines):
             raise UnsuitedError
         return [(ends[at - 1 :: width] + 1 if at else firsts, ends[at::width]) for at in self._key]
+
+
+def _line_start(file: BinaryIO, position: int) -> int:
+    """Move to the first from that position on, or to the end of the file."""
+    file.seek(position - 1)
+    if not file.readline(_MOST_LINE_BYTES).endswith(b"\n") and file.read(1):
+        raise UnsuitedError
+    return file.tell()
 
 
 def _between(block: bytes, offsets: Vector) -> pa.Array:

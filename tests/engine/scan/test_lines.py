@@ -119,3 +119,15 @@ def test_a_line_of_another_form_in_the_target_alone(sides, line, key_first):
     if key_first:
         source, target = ([re.sub(b"^(.*?),([^\r]*)", rb"\2,\1", row) for row in side] for side in (source, target))
     assert not both_ways(sides, *(b"\n".join(side) + b"\n" for side in (source, target)))[1]
+
+
+@pytest.mark.parametrize(("stray", "counts"), [(None, {}), (22, {}), (3, {"duplicate_key": 1})])
+def test_a_file_that_only_seems_sorted(sides, monkeypatch, stray, counts):
+    divisions, real = [], sieve.Sieve._division
+    monkeypatch.setattr(sieve.Sieve, "_division", lambda *given: divisions.append(real(*given)) or divisions[-1])
+    ids = [n for n in range(22) if n != 13 or not stray]
+    ids[13:13] = [stray] if stray else []
+    source, target = ("id,v\n" + "".join(f"{100 + n},a\n" for n in each) for each in (ids, sorted(set(ids))[::-1]))
+    result, by_lines = both_ways(sides, source, target)
+    assert (result.counts, by_lines) == (counts, True)
+    assert [ordered for ordered, _ in divisions[:2]] == (["source", None] if stray else ["source"])

@@ -44,7 +44,7 @@ class RowRun:
     steps: Callable[[], Iterator[pa.RecordBatch]]
     rows: int = 0
     span: tuple[int, int] | None = None
-    """The least and greatest value of the leading column, if that is an integer and the files claim to know."""
+    """The least and greatest value of the leading column, if that is an integer. It is a guess, which is checked."""
 
     def tables(self, rows: float, size: int) -> Iterator[pa.Table]:
         """Tables that end once they have that many rows, or bytes."""

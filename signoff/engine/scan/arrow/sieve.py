@@ -36,6 +36,10 @@ _COPIES = 4
 HELD_SHARE = 0.4
 
 
+class OutOfRangeError(UnsuitedError):
+    """A side is not as sorted as its runs' spans said."""
+
+
 def threads_for(memory: int, rows: int) -> int:
     return max(min(int(pa.cpu_count()), memory // _THREAD_BYTES), 1) if rows > SMALL_TABLE else 1
 
@@ -123,7 +127,7 @@ class Sieve:
             if ordered and isinstance(division, Ranges):
                 tables[ordered] = self._whole(ordered, [runs[ordered][part]], 2 * most)
                 if not division.holds(part, tables[ordered]):
-                    raise UnsuitedError
+                    raise OutOfRangeError
             self._compare(tables, map)
 
         for side in loose:
