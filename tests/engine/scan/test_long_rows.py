@@ -183,8 +183,13 @@ def test_samples_and_examples_go_by_bytes_and_counts_stay_whole(sides, monkeypat
     monkeypatch.setattr(found, "SHOWN_BYTES", 20_000)
     monkeypatch.setattr(patterns, "_SAMPLE_BYTES", 50_000)
     monkeypatch.setattr(findings_file, "_BATCH_BYTES", 30_000)
-    samples, real = [], patterns._plain_causes
-    monkeypatch.setattr(patterns, "_plain_causes", lambda s, *rest: samples.append(s.count(rest[-1])) or real(s, *rest))
+    samples, real = [], patterns.first_rows
+
+    def counted(session, *given, **named):
+        samples.append(session.count(f"({(query := real(session, *given, **named))})"))
+        return query
+
+    monkeypatch.setattr(patterns, "first_rows", counted)
     path = sides.root / "findings.parquet"
     usual = sides.compare()
     with as_long_rows(LIMITS):
