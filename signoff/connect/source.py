@@ -15,8 +15,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-import pyarrow.parquet as pq
-
 from signoff.config.connection import BinarySpelling
 from signoff.connect.row_slice import RowSlice
 from signoff.connect.structure import NoStructureError, Structure
@@ -26,7 +24,7 @@ from signoff.core.contract.tables import Exclusion, Relation
 from signoff.core.errors import SignoffError
 from signoff.core.results.reading import Identity, Partition
 from signoff.sql.dialect import ServerDialect, ServerValue
-from signoff.sql.parquet_types import read_footers
+from signoff.sql.parquet_types import Footers
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -194,8 +192,8 @@ class StagedRows:
     sql: tuple[str, ...] = ()
 
     @cached_property
-    def footers(self) -> dict[Path, pq.FileMetaData]:
-        return read_footers(self.files)
+    def footers(self) -> Footers:
+        return Footers()
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from signoff.core.errors import SignoffError
 from signoff.sql.duck import Database, literal, unglobbed
-from signoff.sql.parquet_types import read_footers
+from signoff.sql.parquet_types import Footers
 from signoff.sql.spilled_table import ByteLimits
 
 # Python, the libraries and DuckDB's own untracked buffers need room beside the engine's limit.
@@ -63,7 +63,7 @@ def blaming_row_groups(files: Sequence[Path], memory: int) -> Iterator[None]:
     try:
         yield
     except duckdb.OutOfMemoryException:
-        if (size := _largest_row_group(read_footers(files).values())) < memory * _MOST_FOR_READING:
+        if (size := _largest_row_group(Footers().readable(files))) < memory * _MOST_FOR_READING:
             raise
         raise SignoffError(
             f"a Parquet row group of {size // 2**20:,} MiB has rows too long to be read within the memory",

@@ -81,7 +81,7 @@ class TablePipeline:
         staged_inputs = with_auxiliary(self.job, sources, self.paired, staged_inputs, self.progress)
         self.staged_inputs = with_excluded_rows(sources, self.paired, side_requests, staged_inputs)
         self.is_large = any(
-            side.rows * len(side.columns) > _LARGE or has_large_row_groups(side.footers.values())
+            side.rows * len(side.columns) > _LARGE or has_large_row_groups(side.footers.readable(side.files))
             for side in self.staged_inputs.staged.values()
         )
 

@@ -21,7 +21,6 @@ from signoff.engine.scan.arrow.batches import RowRun, plain_writer
 from signoff.engine.scan.arrow.parts import Arrangement, PartitionedRows
 from signoff.engine.shape.typed_table import SideRows
 from signoff.sql.duck import UNPACKED
-from signoff.sql.parquet_types import read_footers
 from signoff.sql.session import Session, listed
 from signoff.sql.spilled_table import SpilledTable, can_spill, stored_rows
 
@@ -41,7 +40,7 @@ def repacked(session: Session, side: SideRows, memory: int) -> SideRows:
     with blaming_row_groups(side.files, memory):
         session.write(f"FROM {side.relation}", path, UNPACKED)
     session.run(f"CREATE OR REPLACE VIEW {side.relation} AS {stored_rows([path], stores)}")
-    return replace(side, files=(path,), footers=read_footers([path]), origins={name: name for name, _ in stores})
+    return replace(side, files=(path,), origins={name: name for name, _ in stores})
 
 
 def in_parts(session: Session, query: str, part: str, count: int) -> Iterator[str]:

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-import pyarrow.parquet as pq
-
 from signoff.core.contract.base import ColumnType, Side
 from signoff.core.contract.columns import NormalisationStep, Tolerance
 from signoff.core.contract.names import fold
@@ -15,6 +13,7 @@ from signoff.engine.plan.pairs import Pair
 from signoff.engine.shape.composed_side import spill
 from signoff.sql.digests import row_text
 from signoff.sql.normalisation import normalised
+from signoff.sql.parquet_types import Footers
 from signoff.sql.session import Session, all_of, any_of, listed
 from signoff.sql.values import Typed
 
@@ -65,8 +64,7 @@ class SideRows:
     extras: Mapping[str, Typed]
     """The columns that are not compared but that a check reads."""
     files: tuple[Path, ...] = ()
-    footers: Mapping[Path, pq.FileMetaData] = field(default_factory=dict)
-    """Of those that Arrow can read."""
+    footers: Footers = field(default_factory=Footers, compare=False)
     query_for_files: Callable[[Sequence[Path]], str] | None = None
     """The relation's query for some of its files, where these are the user's own and need no work beforehand."""
     origins: Mapping[str, str] = field(default_factory=dict)

@@ -142,8 +142,10 @@ class FileRows:
         if not side.files or any(value.sql not in side.origins or value.store == "UUID" for value in values.values()):
             return None
         schema, origins = arrow_schema(values), {name: side.origins[value.sql] for name, value in values.items()}
+        footers = {file: side.footers.get(file) for file in side.files}
+        if any(footer is None for footer in footers.values()):
+            return None
         with suppress(OSError, KeyError, pa.ArrowException):
-            footers = {file: side.footers[file] for file in side.files}
             rows = FileRows(footers, origins, schema)
             if rows.count == count and all(map(rows._reads_alike, footers.values())):
                 return rows
