@@ -24,7 +24,7 @@ from signoff.core.contract.tables import Exclusion, Relation
 from signoff.core.errors import SignoffError
 from signoff.core.results.reading import Identity, Partition
 from signoff.sql.dialect import ServerDialect, ServerValue
-from signoff.sql.parquet_types import Footers
+from signoff.sql.footers import Footers
 
 if TYPE_CHECKING:
     from sqlglot import exp

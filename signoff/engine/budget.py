@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from signoff.core.errors import SignoffError
 from signoff.sql.duck import Database, literal, unglobbed
-from signoff.sql.parquet_types import Footers
+from signoff.sql.footers import Footers
 from signoff.sql.spilled_table import ByteLimits
 
 # Python, the libraries and DuckDB's own untracked buffers need room beside the engine's limit.

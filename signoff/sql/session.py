@@ -6,7 +6,7 @@ The engine's SQL is written as text around names of its own making. Users' words
 
 import re
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -14,17 +14,21 @@ from typing import Any, Literal
 import duckdb
 
 from signoff.sql.duck import Database, connect, literal
+from signoff.sql.footers import stored_bytes
 from signoff.sql.record import SqlRecord
 from signoff.sql.spilled_table import ByteLimits, SpilledTable, can_spill
 
 ENGINE = f"DuckDB {duckdb.__version__}"
+_FOOTERS_SHARE = 0.01
 _CHANGE = re.compile(r"\s*(?:UPDATE|DELETE FROM|ALTER TABLE) (\w+)")
 
 
-def open_engine(work: Path, memory: int, readable: Iterable[Path] = ()) -> Database:
+def open_engine(work: Path, memory: int, readable: Collection[Path] = ()) -> Database:
     db = connect(work, memory, readable)
     # No file is written twice under one name, and the footer of a large one takes longer to read than a part of it.
-    db.execute("SET GLOBAL parquet_metadata_cache = true")
+    # But DuckDB's memory limit misses most of what the cache holds.
+    if sum(map(stored_bytes, readable)) < memory * _FOOTERS_SHARE:
+        db.execute("SET GLOBAL parquet_metadata_cache = true")
     return db
 
 

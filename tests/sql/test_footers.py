@@ -5,8 +5,8 @@ import gc
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from signoff.sql import parquet_types
-from signoff.sql.parquet_types import Footers
+from signoff.sql.footers import Footers
+from signoff.sql.session import open_engine
 
 
 def test_only_small_footers_stay_in_memory(tmp_path):
@@ -20,11 +20,20 @@ def test_only_small_footers_stay_in_memory(tmp_path):
     assert footers.get(large) is not footers.get(large)
 
 
-def test_footers_that_are_not_kept_do_not_pile_up(tmp_path, monkeypatch):
+def test_a_run_leaves_no_footer_for_the_garbage_collector(sides):
+    sides.load("id int, v text", "1, 'a'", "1, 'b'")
+    gc.collect()
+    before = {id(each) for each in gc.get_objects() if type(each) is pq.ParquetSchema}
+    gc.disable()
+    try:
+        assert sides.compare().counts == {"value_mismatch": 1}
+        assert {id(each) for each in gc.get_objects() if type(each) is pq.ParquetSchema} <= before
+    finally:
+        gc.enable()
+
+
+def test_the_engine_keeps_footers_only_if_they_are_few(tmp_path):
     pq.write_table(pa.table({"id": range(2000)}), path := tmp_path / "large", row_group_size=1)
-    monkeypatch.setattr(parquet_types, "_GARBAGE_BYTES", 3 * pq.read_metadata(path).serialized_size)
-    monkeypatch.setattr(Footers, "_dropped", 0)
-    collections = []
-    monkeypatch.setattr(gc, "collect", lambda: collections.append(True))
-    assert [footer.schema.names for footer in Footers().readable([path] * 7)] == [["id"]] * 7
-    assert len(collections) == 2
+    for files, kept in (([path], True), ([path] * 20, False)):
+        with open_engine(tmp_path, 2**27, files) as db:
+            assert db.execute("SELECT current_setting('parquet_metadata_cache')").fetchall() == [(kept,)]

@@ -18,6 +18,7 @@ from signoff.connect.files.table import FileTable, LoadedTable
 from signoff.connect.source import Column, StageRequest
 from signoff.core.errors import SignoffError
 from signoff.sql.duck import Database
+from signoff.sql.footers import schema_in
 from signoff.sql.formats.old_calendar import OLD_MARKS, UNSURE_MARKS, by_spark
 
 _SPARK_TYPE = b"spark.sql.catalyst.type"
@@ -30,7 +31,7 @@ def needs_converting(parts: Sequence[PartFile]) -> bool:
 def _has_split_bytes(part: PartFile) -> bool:
     """DuckDB reads this encoding of numbers, but not of decimals and other strings of bytes."""
     footer = read_footer(part)
-    fixed = [at for at in range(footer.num_columns) if footer.schema.column(at).physical_type.startswith("FIXED")]
+    fixed = [at for at, leaf in enumerate(schema_in(footer)) if leaf.physical_type.startswith("FIXED")]
     groups = (footer.row_group(at) for at in range(footer.num_row_groups))
     return any("BYTE_STREAM_SPLIT" in group.column(at).encodings for group in groups for at in fixed)
 

@@ -17,6 +17,7 @@ from signoff.connect.source import Column, StagedRows, StageRequest
 from signoff.core.contract.base import MOST_DIGITS
 from signoff.core.errors import SignoffError
 from signoff.sql.duck import Database, blaming, literal, parquet_scan, quote
+from signoff.sql.footers import schema_in
 from signoff.sql.formats import old_calendar
 from signoff.sql.parquet_types import column_types
 
@@ -41,6 +42,17 @@ class _Field:
         return self.column.type == "json"
 
 
+@dataclass(frozen=True)
+class _Survey:
+    """What the footers say. They are too large to keep."""
+
+    rows: int
+    marks: list[dict[bytes, bytes] | None]
+    """Each part's own metadata."""
+    layouts: list[tuple[PartFile, dict[str, _Field]]]
+    """Each distinct schema among the parts, with the first part that has it."""
+
+
 class ParquetTable(FileTable):
     def __init__(self, name: str, parts: Sequence[PartFile], db: Database) -> None:
         """`db` is for this module's own SQL. It is not confined, so contract SQL never runs there."""
@@ -55,7 +67,7 @@ class ParquetTable(FileTable):
         fields = [field for field in self._fields if field.column.name not in request.skip]
         columns = tuple(column for column in self.columns() if column.name not in request.skip)
         files = tuple(part.path for part in self.parts)
-        rows = sum(footer.num_rows for footer in self._footers)
+        rows = self._survey.rows
         request.progress(rows)
         staged = StagedRows(files, columns, rows, in_place=True, decimal=".")
         fine = any(self._has_nanoseconds(field) for field in fields if field.int96)
@@ -78,22 +90,22 @@ class ParquetTable(FileTable):
         return LoadedTable(staged, f"(SELECT {selected} FROM {scan})", ready)
 
     @cached_property
-    def _footers(self) -> list[pq.FileMetaData]:
-        return list(map(read_footer, self.parts))
-
-    @cached_property
-    def _layouts(self) -> list[tuple[PartFile, dict[str, _Field]]]:
-        """Each distinct schema among the parts, with the first part that has it."""
-        footers: dict[tuple[str, bool], tuple[PartFile, pq.FileMetaData]] = {}
-        for part, footer in zip(self.parts, self._footers, strict=True):
+    def _survey(self) -> _Survey:
+        rows, marks = 0, []
+        layouts: dict[tuple[str, bool], tuple[PartFile, dict[str, _Field]]] = {}
+        for part in self.parts:
+            footer = read_footer(part)
+            rows += footer.num_rows
+            marks.append(footer.metadata)
             # The first line of the description is the object's address.
-            schema = str(footer.schema).partition("\n")[2]
-            footers.setdefault((schema, old_calendar.by_spark(footer.metadata)), (part, footer))
-        return [(part, self._read_fields(part, footer)) for part, footer in footers.values()]
+            layout = str(schema_in(footer)).partition("\n")[2], old_calendar.by_spark(footer.metadata)
+            if layout not in layouts:
+                layouts[layout] = part, self._read_fields(part, footer)
+        return _Survey(rows, marks, list(layouts.values()))
 
     @cached_property
     def _fields(self) -> list[_Field]:
-        (first, known), *others = self._layouts
+        (first, known), *others = self._survey.layouts
         fields = dict(known)
         for part, found in others:
             refuse_other_columns(first, list(fields), part, list(found))
@@ -109,14 +121,14 @@ class ParquetTable(FileTable):
     @property
     def _padded(self) -> bool:
         """Whether some part has no type for a column, as pandas writes one that is all NULL."""
-        return any(field.stored.id == "null" for _, fields in self._layouts for field in fields.values())
+        return any(field.stored.id == "null" for _, fields in self._survey.layouts for field in fields.values())
 
     def _read_fields(self, part: PartFile, footer: pq.FileMetaData) -> dict[str, _Field]:
         with blaming(*_DAMAGED, place=part.name):
             types = column_types(self._db, part.path, footer)
-        schema = footer.schema.to_arrow_schema()
+        schema = schema_in(footer).to_arrow_schema()
         refuse_duplicates(schema.names, part.name)
-        leaves = [footer.schema.column(position) for position in range(footer.num_columns)]
+        leaves = list(schema_in(footer))
         wide = [leaf.path for leaf in leaves if leaf.precision > MOST_DIGITS]
         int96 = [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]
         fields = {}
@@ -148,7 +160,7 @@ class ParquetTable(FileTable):
 
     def _in_our_calendar(self, field: _Field, fine: bool) -> str | None:
         """SQL for the values that Spark meant, where it stored some in its old calendar."""
-        marks = [footer.metadata for footer in self._footers]
+        marks = self._survey.marks
         old = [n for n, mark in enumerate(marks) if old_calendar.in_old_calendar(mark, int96=field.int96)]
         kind, name = field.column.type, field.column.name
         if not old or not (kind in ("date", "timestamptz") or field.int96 or field.nested):

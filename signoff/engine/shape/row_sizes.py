@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from signoff.connect.source import StagedRows
 from signoff.engine.budget import VECTOR_ROWS, batch_bytes, blaming_row_groups, byte_limits
 from signoff.sql.duck import UNPACKED, parquet_scan, quote
+from signoff.sql.footers import schema_in
 from signoff.sql.session import Session, listed
 
 _READ_BYTES = 2**16
@@ -79,7 +80,7 @@ def _may_be_long(path: Path, footer: pq.FileMetaData | None, names: Collection[s
     if footer is None:
         return True
     with suppress(OSError, pa.ArrowException):
-        leaves = {n: footer.schema.column(n) for n in range(footer.num_columns)}
+        leaves = dict(enumerate(schema_in(footer)))
         texts = [
             n
             for n, leaf in leaves.items()
@@ -112,7 +113,7 @@ def _bounds(file: pq.ParquetFile, number: int, columns: Collection[int]) -> Iter
 
 def _longest_entry(file: pq.ParquetFile, group: int, column: int) -> int:
     """Of a column's dictionary, which comes whole with its first row."""
-    if length := file.schema.column(column).length:
+    if length := schema_in(file.metadata).column(column).length:
         return int(length)
     values = next(file.reader.iter_batches(1, [group], [column], use_threads=False)).column(0)
     if not pa.types.is_dictionary(values.type):

@@ -12,8 +12,8 @@ from signoff.core.contract.tables import Role, Table
 from signoff.engine.plan.pairs import Pair
 from signoff.engine.shape.composed_side import spill
 from signoff.sql.digests import row_text
+from signoff.sql.footers import Footers
 from signoff.sql.normalisation import normalised
-from signoff.sql.parquet_types import Footers
 from signoff.sql.session import Session, all_of, any_of, listed
 from signoff.sql.values import Typed
 

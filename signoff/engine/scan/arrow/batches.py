@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from signoff.engine.scan.arrow.arrays import octets, sliced, whole
 from signoff.engine.shape.typed_table import SideRows
 from signoff.sql.duck import parquet_scan
+from signoff.sql.footers import schema_in
 from signoff.sql.session import Session, listed
 from signoff.sql.values import Typed
 
@@ -153,8 +154,8 @@ class FileRows:
 
     def _reads_alike(self, footer: pq.FileMetaData) -> bool:
         """Whether Arrow and the engine are sure to find the same values."""
-        stored = footer.schema.to_arrow_schema()
-        if any(footer.schema.column(n).physical_type == "INT96" for n in range(footer.num_columns)):
+        stored = schema_in(footer).to_arrow_schema()
+        if any(leaf.physical_type == "INT96" for leaf in schema_in(footer)):
             return False
         return all(_holds(field.type, stored.field(self._origins[field.name]).type) for field in self.schema)
 
@@ -162,7 +163,7 @@ class FileRows:
         """Neighbouring row groups, of about that many rows together."""
         runs, step = [], min(rows, _STEP_ROWS * (2 if threads <= 4 else 1))
         for file, footer in self._footers.items():
-            paths = [footer.schema.column(n).path for n in range(footer.num_columns)]
+            paths = [leaf.path for leaf in schema_in(footer)]
             # A column `a.b` has the path of a struct's field.
             known = pa.types.is_integer(self.schema.field(leading).type) and paths.count(self._origins[leading]) == 1
             position = paths.index(self._origins[leading]) if known else None
