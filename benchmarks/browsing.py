@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from pathlib import Path
@@ -46,9 +46,11 @@ def sign_twice(guest, act, review, timings):
     form, began = guest.form(act, page=review), time.monotonic()
     with ThreadPoolExecutor(2) as tabs:
         replies = list(tabs.map(lambda tab: tab.converse(review, form), [guest, copy(guest)]))
-    timings["signature"].append(time.monotonic() - began)
-    told = guest.told(replies[0])
-    assert replies[0] == replies[1] and re.match("Approved|Signed off", told), (replies, told)
+    seconds, told = time.monotonic() - began, guest.told(replies[0])
+    # Others' decisions change which tables are signed off. She then reads the page again.
+    is_stale = told.startswith("Nothing was signed: something changed while you were reading")
+    timings["stale form" if is_stale else "signature"].append(seconds)
+    assert replies[0] == replies[1] and (is_stale or re.match("Approved|Signed off", told)), (replies, told)
 
 
 def land_runs(team, until):
@@ -72,7 +74,7 @@ def measure(folder, people=50, seconds=180):
         team.contract(id=name, title=f"Contract {number}", owners=[f"owner-{name}"], wave=str(number % 3))
     team.publish()
     command = [sys.executable, "-m", "signoff", "serve", "--shared", "--as", "server"]
-    environment, timings = os.environ | team.environment("server"), {"page": [], "signature": []}
+    environment, timings = os.environ | team.environment("server"), defaultdict(list)
     with subprocess.Popen(command, cwd=team.host.root, env=environment, stdout=subprocess.PIPE) as server:
         try:
             server.stdout.readline()
@@ -90,7 +92,7 @@ def measure(folder, people=50, seconds=180):
     print(f"{people} people for {seconds} s: {runs.exception() or runs.result()} runs landed")
     print(f"signed: {dict(Counter(each.type for each in statements))}, of which twice: {twice}; errors: {len(errors)}")
     for what, times in timings.items():
-        slow = statistics.quantiles(times, n=20)[-1]
+        slow = sorted(times)[len(times) * 95 // 100]
         print(f"{len(times):,} {what}s: median {statistics.median(times):.2f} s, 95% within {slow:.2f} s")
     for error in errors[:5]:
         print(repr(error))
