@@ -170,8 +170,8 @@ class _Runner:
         queries, start = self._queries(sources), None
         if queries and len(self.tables) > 1 and not (self.has_invariants or self.spark):
             db = early_work.enter_context(open_engine(self.job.work, self.memory))
-            compare = partial(self._shape_and_judge, db)
-            start = early_work.enter_context(self._workers(compare, tables_at_once(self.memory)))
+            work = partial(self._shape_and_judge, db)
+            start = early_work.enter_context(self._workers(work, tables_at_once(self.memory)))
 
         def stage(table: TablePipeline) -> None:
             table.stage(sources, paired, self.spark)

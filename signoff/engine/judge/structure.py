@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from signoff.connect.structure import ForeignKey, GeneratorFault, KeyFlaw, Structure
 from signoff.core.contract.names import fold, partner
 from signoff.core.contract.tables import Aspect
 from signoff.core.errors import SignoffError
 from signoff.core.results.findings import Finding
-from signoff.engine.caching import table_property
 from signoff.engine.plan.demands import Expression, LookUp, ValueMap
 from signoff.engine.plan.pairs import Pair
 
@@ -48,7 +48,7 @@ class ColumnMap:
         """The target's columns that come from those alone. A constraint may have them too."""
         return {pair.name for pair in self.pairs if pair.reads and not self.reads(pair)}
 
-    @table_property
+    @cached_property
     def namesakes(self) -> dict[str, str]:
         """Columns of the target that are not compared, each with the source's column of its name.
 

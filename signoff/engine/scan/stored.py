@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -21,7 +22,6 @@ from signoff.core.contract.base import SIDES, Model, Side
 from signoff.core.contract.tables import Role
 from signoff.core.results.reading import Partition
 from signoff.core.version import __version__
-from signoff.engine.caching import table_property
 from signoff.engine.scan import sieve
 from signoff.engine.scan.local import limit_for_residue, sift_rows
 from signoff.engine.scan.result import ScanResult
@@ -111,7 +111,7 @@ class StoredComparison:
         ]
         return sha256(canonical_json([*method, *sorted(self.auxiliary.values())]))
 
-    @table_property
+    @cached_property
     def _sources(self) -> dict[tuple[str, ...], Summary]:
         """The summaries that the previous run took of the source, by their files' digests."""
         found: dict[tuple[str, ...], Summary] = {}

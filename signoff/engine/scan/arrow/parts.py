@@ -124,7 +124,8 @@ class PartitionedRows:
     def add(self, table: pa.Table, arrangement: Arrangement) -> None:
         order, counts = arrangement
         if (order[1:] < order[:-1]).any():
-            arrays = [pc.take(whole(column), arrow(order), boundscheck=False) for column in table.columns]
+            indices = arrow(order)
+            arrays = [pc.take(whole(column), indices, boundscheck=False) for column in table.columns]
         else:
             arrays = [whole(column) for column in table.columns]
         batch = pa.RecordBatch.from_arrays(arrays, schema=self._schema)
